@@ -1,0 +1,86 @@
+"""A cohort: everyone's trials of one task, as a checked and tidy table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskjax.errors import InputError
+
+KEYS = ["subject", "session"]
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """What `riskjax.read` and `riskjax.simulate` return.
+
+    Attributes:
+        task: "igt", "play_pass", "bart" or "three_bag".
+        trials: The rows of each person's session are adjacent and in the order played, under a plain range
+            index. The columns are `subject` (text), `session`, `trial`, the task's own and, for data
+            that were read, the `file` and `row` that each came from.
+        notes: How the input was understood, and what was left out and why.
+    """
+
+    task: str
+    trials: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each session that a person played: subject, session and its number of `rows`."""
+        return self.trials.groupby(KEYS, sort=False).size().rename("rows").reset_index()
+
+    @cached_property
+    def run_of_row(self) -> np.ndarray:
+        """For each row of `trials`, its position in `runs`."""
+        return np.repeat(np.arange(len(self.runs)), self.runs["rows"])
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        """The ids, in order of first appearance."""
+        return self.runs["subject"].unique().tolist()
+
+    @cached_property
+    def sessions(self) -> list[Any]:
+        """The session labels: numbers in rising order, text in order of first appearance."""
+        labels = self.runs["session"].unique().tolist()
+        return sorted(labels, key=int) if all(str(label).isdecimal() for label in labels) else labels
+
+    def select(
+        self,
+        *,
+        subjects: Iterable[str] | None = None,
+        sessions: Iterable[Any] | None = None,
+        exclude: Iterable[str] = (),
+    ) -> "Cohort":
+        """The cohort with only the named people and sessions, less the people in `exclude`."""
+        keep = ~self._rows_of("subject", exclude)
+        if subjects is not None:
+            keep &= self._rows_of("subject", subjects)
+        if sessions is not None:
+            keep &= self._rows_of("session", sessions)
+        if not keep.any():
+            raise InputError("That selection leaves no trials. Select at least one person and session.")
+        return replace(self, trials=self.trials[keep].reset_index(drop=True))
+
+    def _rows_of(self, column: str, labels: Iterable[Any]) -> pd.Series:
+        wanted = [labels] if isinstance(labels, str) else [str(label) for label in labels]
+        present = self.trials[column].astype(str)
+        if unknown := sorted(set(wanted) - set(present.unique())):
+            raise InputError(f"The data have no {column} {', '.join(unknown)}. Check the spelling.")
+        return present.isin(wanted)
+
+    def __repr__(self) -> str:
+        people, sessions = len(self.subjects), len(self.sessions)
+        return (
+            f"{self.task}: {people:,} {'person' if people == 1 else 'people'}, "
+            f"{sessions} session{'s' * (sessions != 1)}, {len(self.trials):,} rows"
+        )
+
+    def account(self) -> str:
+        """What was read, in a few lines for the user."""
+        return "\n".join([repr(self), *(f"  {note}" for note in self.notes)])
