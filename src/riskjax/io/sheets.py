@@ -1,0 +1,251 @@
+"""From a file to its header and cells, wherever in the file the table starts and however it was saved."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from bs4.dammit import UnicodeDammit
+
+from riskjax.errors import InputError
+from riskjax.io.layouts import plain
+from riskjax.io.limits import check_limit
+from riskjax.io.options import spell
+
+TEXT = (".csv", ".tsv", ".txt", ".iqdat", ".dat", ".tab")
+EXCEL = (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
+UNREADABLE = (".xls", ".ods", ".numbers", ".sav", ".mat", ".rdata", ".rds", ".edat2", ".edat3", ".zip", ".gz")
+HEAD_ROWS = 60
+
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*[)\]]|[$€£#%-]|m?s(ec(onds)?)?|usd|eur|dollars|cents|points|count", re.IGNORECASE)
+_NUMERAL = re.compile(r"-?[\d.,]+")
+
+
+@dataclass
+class Sheet:
+    """A table as found, with nothing interpreted.
+
+    Attributes:
+        name: What messages call it.
+        stem: What stands in for a missing id column.
+        header: The column names, blank where there is none.
+        columns: The cells, an array for each name.
+        rows: For each row, the number that a user sees.
+        decimal_comma: Whether the file as a whole seems to use decimal commas.
+    """
+
+    name: str
+    stem: str
+    header: list[str]
+    columns: list[Any]
+    rows: np.ndarray
+    decimal_comma: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def from_frame(frame: pd.DataFrame, name: str = "the DataFrame", stem: str = "1") -> Sheet:
+    check_limit("rows", len(frame), name)
+    if levels := [level for level in frame.index.names if level is not None and level not in frame.columns]:
+        frame = frame.reset_index(levels)
+    header = [str(label[-1] if isinstance(label, tuple) else label).strip() for label in frame.columns]
+    return Sheet(name, stem, header, [cells for _, cells in frame.items()], np.arange(1, len(frame) + 1))
+
+
+def from_file(path: Path, name: str, known: Collection[str], encoding: str | None = None) -> list[Sheet]:
+    """The tables in a file. The header is the row with most of the `known` names."""
+    suffix = path.suffix.lower()
+    if suffix in UNREADABLE:
+        raise InputError(f"{name}: {suffix} files cannot be read. Save the table as CSV or .xlsx.")
+    try:
+        if suffix in EXCEL + PARQUET:
+            return _from_binary(path, name, known)
+        return [_from_text(path.read_bytes(), name, path.stem, known, encoding)]
+    except OSError as error:
+        raise InputError(f"{name} cannot be opened: {error.strerror}. Check its permissions.") from error
+
+
+def _from_binary(path: Path, name: str, known: Collection[str]) -> list[Sheet]:
+    try:
+        if path.suffix.lower() in PARQUET:
+            from pyarrow.parquet import read_metadata
+
+            check_limit("rows", read_metadata(path).num_rows, name)
+            return [from_frame(pd.read_parquet(path), name, path.stem)]
+        with zipfile.ZipFile(path) as archive:
+            check_limit("bytes", sum(member.file_size for member in archive.infolist()), name)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, not cells
+            book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # the libraries raise a dozen kinds for a damaged file
+        raise InputError(
+            f"{name} is damaged or is no {path.suffix} file ({error}). Save it again."
+        ) from error
+    filled = {title: frame.fillna("").to_numpy() for title, frame in book.items() if frame.size}
+    sheets = []
+    for title, grid in filled.items():
+        head = [[str(cell).strip() for cell in row] for row in grid[:HEAD_ROWS]]
+        start, header = _find_header(head, known)
+        label, stem = (name, path.stem) if len(filled) == 1 else (f"{name} [{title}]", f"{path.stem} {title}")
+        rows = np.arange(start, len(grid)) + 1
+        sheets.append(_trimmed(Sheet(label, stem, header, list(grid[start:].T), rows)))
+    return sheets or [Sheet(name, path.stem, [], [], np.arange(0))]
+
+
+def _from_text(data: bytes, name: str, stem: str, known: Collection[str], encoding: str | None) -> Sheet:
+    check_limit("rows", data.count(b"\n") - 1, name)
+    decoded = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
+    text = (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n") if data else ""
+    if "\0" in text:
+        raise InputError(
+            f"{name}, row {text.count(chr(10), 0, text.index(chr(0))) + 1}: a NUL character, so this is not "
+            f"plain text. Save the table as CSV, or name its encoding, as in {spell('encoding', 'utf-16-le')}."
+        )
+    try:
+        sheet = _parse(text.rstrip("\n\x1a"), name, stem, known)
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise InputError(
+            f"{name} is not a regular table ({str(error).split('error: ')[-1].strip()}). "
+            "Look there for a stray separator or an unclosed quotation mark."
+        ) from error
+    if (
+        data
+        and decoded.original_encoding != encoding
+        and not str(decoded.original_encoding).startswith("utf")
+    ):
+        sheet.notes.append(
+            f"The text is not Unicode and was read as {decoded.original_encoding}; if ids look wrong, name "
+            f"the encoding, as in {spell('encoding', 'cp1251')}"
+        )
+    return sheet
+
+
+def _parse(text: str, name: str, stem: str, known: Collection[str]) -> Sheet:
+    lines = [line + "\n" for line in text[:2_000_000].split("\n", 5 * HEAD_ROWS)[: 5 * HEAD_ROWS]]
+    separator, head, ends = _find_separator(lines, known)
+    start, header = _find_header(head, known)
+    skipped = ends[start - 1] if start else 0
+    body = text[sum(map(len, lines[:skipped])) :]
+    if not body.strip():
+        return Sheet(name, stem, header, [], np.arange(0))
+    width = max(map(len, [header, *head[start:]])) + 1  # one to spare, for a separator at the end of a row
+    frame = pd.read_csv(
+        io.BytesIO(b"_" + f"{separator}_".encode() * (width - 1) + b"\n" + body.encode()),
+        sep=r"\s+" if separator == " " else separator,
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    columns = list(frame.to_numpy().T)
+    rows = np.arange(len(frame)) + skipped + 1
+    if len(frame) <= body.count("\n"):
+        rows += _lines_inside_cells(columns, rows, name, separator, len(header))
+    sample = "\n".join(cell for row in head[start:] for cell in row)
+    commas, points = (len(re.findall(rf"(?m)\d[{mark}](\d\d?|\d{{4,}})$", sample)) for mark in ",.")
+    decimal_comma = commas > points or (commas == points and separator == ";")
+    return _trimmed(_aligned(Sheet(name, stem, header, columns, rows, decimal_comma)))
+
+
+def _lines_inside_cells(
+    columns: list[np.ndarray], rows: np.ndarray, name: str, separator: str, width: int
+) -> np.ndarray:
+    """For each row, the line breaks in the quoted cells above it."""
+    breaks = np.zeros(len(rows), dtype=int)
+    for cells in columns:
+        codes, values = pd.factorize(cells)
+        inside = np.array([value.count("\n") for value in values])
+        swallowed = (inside > 0) & np.array([value.count(separator) >= width - 1 for value in values])
+        if swallowed.any() and separator != " ":
+            raise InputError(
+                f"{name}, row {rows[swallowed[codes].argmax()]}: a quotation mark is not closed, and takes "
+                "in the next rows. Remove it."
+            )
+        breaks += inside[codes]
+    return np.cumsum(breaks) - breaks
+
+
+def _find_separator(lines: list[str], known: Collection[str]) -> tuple[str, list[list[str]], list[int]]:
+    """The separator that reveals most known names, or else splits most rows alike; and those first rows."""
+    best: Any = None
+    for separator in "\t;,| ":
+        if best and not any(separator in line for line in lines[:HEAD_ROWS]):
+            continue
+        if separator == " " and best[0][0] > 0 and best[0][1] > 0.5:
+            break  # spaces would split a title into words that may look like column names
+        source = (line.strip() + "\n" for line in lines) if separator == " " else lines
+        reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+        found = [([cell.strip() for cell in row], reader.line_num) for row in islice(reader, HEAD_ROWS)]
+        head, ends = [row for row, _ in found], [end for _, end in found]
+        widths = np.bincount([len(row) for row in head if any(row)], minlength=3)
+        score = (max(_known_in(row, known) for row in head), widths[2:].max() / max(widths.sum(), 1))
+        if best is None or score > best[0]:
+            best = score, separator, head, ends
+    return best[1:]
+
+
+def _known_in(row: Sequence[str], known: Collection[str]) -> int:
+    return sum(cell[:1] not in "-0123456789" and plain(cell) in known for cell in row)
+
+
+def _find_header(head: list[list[str]], known: Collection[str]) -> tuple[int, list[str]]:
+    """The number of rows above the data, and the column names."""
+    filled = [sum(map(bool, row)) for row in head]
+    scores = [(_known_in(row, known), 2 * n > max(filled)) for row, n in zip(head, filled, strict=True)]
+    at = scores.index(max(scores))
+    if all(_NUMERAL.fullmatch(cell) for cell in head[at] if cell):
+        return at, [""] * len(head[at])
+    return at + 1, head[at]
+
+
+def _aligned(sheet: Sheet) -> Sheet:
+    """Give every column a name, and refuse a row with more cells than names."""
+    named = len(sheet.header)
+    if named and (sheet.columns[named] != "").sum() > 0.5 * (sheet.columns[0] != "").sum():
+        first = pd.Series(sheet.columns[0])
+        if first[first != ""].is_unique:  # R writes row names, and no header for them
+            sheet.header, named = ["", *sheet.header], named + 1
+    for cells in sheet.columns[named:]:
+        if any(sheet.header) and (extra := cells != "").any() and any(map(str.strip, pd.unique(cells))):
+            raise InputError(
+                f"{sheet.name}, row {sheet.rows[extra.argmax()]}: more cells than the header has names. "
+                "Remove the stray separator, or put quotation marks around the cell that holds it."
+            )
+    sheet.columns = sheet.columns[:named]
+    return sheet
+
+
+def _trimmed(sheet: Sheet) -> Sheet:
+    """Without the units under the header, nor the totals, remarks and empty rows under the data."""
+
+    def filled(at: int) -> list[str]:
+        return [text for cells in sheet.columns if (text := str(cells[at]).strip())]
+
+    def leave_out(at: int, what: str) -> None:
+        sheet.notes.append(f"Left out row {sheet.rows[at]}, {what}")
+
+    start, stop = 0, len(sheet.rows)
+    if stop and filled(0) and all(map(_UNIT.fullmatch, filled(0))):
+        leave_out(0, "which gives units")
+        start = 1
+    while stop > start:
+        cells = filled(stop - 1)
+        if cells and _SUMMARY.fullmatch(cells[0]) and not (stop > 1 and filled(stop - 2)[:1] == cells[:1]):
+            leave_out(stop - 1, f"a summary row ({cells[0]})")
+        elif len(cells) == 1 and len(sheet.columns) > 2 and re.search(r"\D \D|^[#`]", cells[0]):
+            leave_out(stop - 1, "a remark under the table")
+        elif cells:
+            break
+        stop -= 1
+    sheet.columns, sheet.rows = [cells[start:stop] for cells in sheet.columns], sheet.rows[start:stop]
+    return sheet

@@ -1,0 +1,95 @@
+"""Tables beside the trials: covariates, self-reports and parameters in, results out."""
+
+import os
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from riskjax.errors import InputError
+from riskjax.io.cells import NUMBER, Column
+from riskjax.io.labels import FORMULA, as_label, as_session, typed_sessions
+from riskjax.io.layouts import SESSION, SUBJECT, plain
+from riskjax.io.limits import check_limit
+from riskjax.io.sheets import Sheet, from_file, from_frame
+from riskjax.io.sources import as_path
+
+_KEYS = {"subject": SUBJECT.split(), "session": SESSION.split()}
+
+
+def read_table(source: str | os.PathLike[str] | pd.DataFrame) -> pd.DataFrame:
+    """A table of covariates, self-reports or parameters, with ids and sessions that match a cohort's.
+
+    The id column becomes `subject` and the session column `session`, where there are such. A column of
+    numbers is numeric, any other is text, and blanks are NaN. A DataFrame's categories are kept.
+    """
+    sheet = from_frame(source) if isinstance(source, pd.DataFrame) else _only_sheet(source)
+    columns = [Column.of(cells) for cells in sheet.columns]
+    filled = np.logical_or.reduce([column.matches(".") for column in columns])
+    if not np.any(filled):
+        raise InputError(f"{sheet.name} has no rows of data. Export it again.")
+    plain_names, names = [plain(name) for name in sheet.header], list(sheet.header)
+    for ours, aliases in _KEYS.items():
+        if found := [plain_names.index(alias) for alias in aliases if alias in plain_names]:
+            names[found[0]] = ours
+    table: dict[str, Any] = {}
+    for name, column, cells in zip(names, columns, sheet.columns, strict=True):
+        if name in table:
+            raise InputError(f"{sheet.name} has two columns named {name!r}. Rename one.")
+        if name in _KEYS:
+            table[name] = _labels(name, column.take(filled), sheet.name, sheet.rows[filled])
+        elif isinstance(cells.dtype, pd.CategoricalDtype):
+            table[name] = cells.array[filled]
+        elif name or not column.blank().all():
+            table[name or f"column {len(table) + 1}"] = _values(column.take(filled), sheet.decimal_comma)
+    return pd.DataFrame(table)
+
+
+def _only_sheet(source: Any) -> Sheet:
+    path = as_path(source)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name the table's file.")
+    check_limit("bytes", path.stat().st_size, path.name)
+    sheets = from_file(path, path.name, {*_KEYS["subject"], *_KEYS["session"]})
+    with_ids = [sheet for sheet in sheets if {*map(plain, sheet.header)} & {*_KEYS["subject"]}] or sheets
+    if len(with_ids) > 1:
+        raise InputError(f"{path.name} has several sheets that could be the table. Save the one as a file.")
+    return with_ids[0]
+
+
+def _labels(ours: str, column: Column, file: str, rows: np.ndarray) -> pd.Series:
+    column = column.translated(as_label if ours == "subject" else as_session)
+    if (blank := (column.values == "")[column.codes]).any():
+        raise InputError(
+            f"{file}, row {rows[blank.argmax()]}: {ours} is blank. Fill it in, or remove the row."
+        )
+    codes, labels = pd.factorize(column.values[column.codes])
+    typed = labels.tolist() if ours == "subject" else typed_sessions(labels.tolist())
+    return pd.Series(typed).take(codes).reset_index(drop=True)
+
+
+def _values(column: Column, decimal_comma: bool) -> pd.Series:
+    # "None" and "-" are answers in a column of text, and gaps only among numbers.
+    number, _ = column.numbers(np.zeros(len(column.codes), dtype=int), np.array([decimal_comma]))
+    if (column.blank() | ~np.isnan(number)).all():
+        whole = ((number % 1 == 0) & (np.abs(number) < 2**53)).all()
+        return pd.Series(number.astype(np.int64) if whole else number)
+    text = column.translated(as_label)
+    return pd.Series(text.values[text.codes].tolist()).mask(column.matches(r"^(|na|n/a|#n/a|nan)$"))
+
+
+def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str]) -> None:
+    """Write CSV without the index. Text that a spreadsheet would run, such as =1+1, follows an apostrophe."""
+    safe = frame.copy(deep=False)
+    for at, (_, cells) in enumerate(frame.items()):
+        if cells.dtype.kind == "O":
+            safe.isetitem(at, _inert(cells))
+    safe.columns = _inert(pd.Series(frame.columns.to_flat_index(), dtype=object))
+    safe.to_csv(target, index=False, lineterminator="\n")
+
+
+def _inert(cells: pd.Series) -> np.ndarray:
+    codes, values = pd.factorize(cells)
+    text = pd.Series([str(value) for value in values], dtype=object)
+    risky = text.str.match(FORMULA) & ~text.str.match(NUMBER)
+    return np.append(text.mask(risky, "'" + text).to_numpy(), "")[codes]

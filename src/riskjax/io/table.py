@@ -1,0 +1,230 @@
+"""The rows of all files of one layout, under our column names, with the means to refuse or leave one out."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskjax.errors import InputError
+from riskjax.io import labels
+from riskjax.io.cells import Column
+from riskjax.io.layouts import TIDY
+from riskjax.io.limits import check_limit
+from riskjax.io.options import spell, spell_column
+from riskjax.io.recognise import Match
+from riskjax.io.sources import some
+
+YES, NO = r"1([.,]0*)?|true|t|yes|y|wahr|vrai", r"0([.,]0*)?|false|f|no|n|falsch|faux"
+
+
+def count(number: Any, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
+class Table:
+    """Rows on their way to a cohort. Builders narrow it in place, and it keeps the account.
+
+    Attributes:
+        columns: The cells as found.
+        values: Arrays with an entry a row, kept in step as rows move: `file`, `row`, and what builders add.
+    """
+
+    def __init__(self, matches: list[Match], options: dict[str, Any], notes: list[str]) -> None:
+        self.matches, self.options, self.notes = matches, options, notes
+        self.layout = matches[0].layout
+        self.sheets = [match.sheet for match in matches]
+        self.values = {
+            "file": np.repeat(np.arange(len(matches)), [len(sheet.rows) for sheet in self.sheets]),
+            "row": np.concatenate([sheet.rows for sheet in self.sheets]),
+        }
+        used = [ours for ours in self.layout.columns if any(ours in match.positions for match in matches)]
+        self.columns = {ours: Column.of(self._stack(ours)) for ours in used}
+        self.labels: dict[str, Column] = {}
+        self._describe()
+        self._drop_repeated_headers()
+        self._label("subject", labels.as_label, labels.subject_in_name)
+        self._label("session", labels.as_session, labels.session_in_name)
+
+    def __len__(self) -> int:
+        return len(self.values["row"])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def _stack(self, ours: str) -> Any:
+        parts = [
+            sheet.columns[positions[ours]]
+            if ours in positions
+            else np.full(len(sheet.rows), "", dtype=object)
+            for sheet, _, positions in self.matches
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.asarray(part, object) for part in parts])
+
+    def _describe(self) -> None:
+        files: dict[str, list[str]] = {}
+        for sheet, _, positions in self.matches:
+            pairs = [(ours, sheet.header[at]) for ours, at in positions.items() if ours != "phase"]
+            meaning = ", ".join(ours if ours == theirs else f"{ours} = {theirs}" for ours, theirs in pairs)
+            files.setdefault(meaning, []).append(sheet.name)
+        self.notes += [f"Read {some(names, 2)} as {self.layout.name}: {how}." for how, names in files.items()]
+
+    def _drop_repeated_headers(self) -> None:
+        repeated = np.ones(len(self), dtype=bool)
+        for ours in self.layout.needs:
+            column, names = self.columns[ours], {self.name(ours, file) for file in range(len(self.sheets))}
+            if column.values.dtype != object:
+                return
+            repeated &= np.array([str(value).strip() in names for value in column.values])[column.codes]
+        if len(self.layout.needs) > 1 and repeated.any():
+            if "subject" not in self:
+                self.refuse(repeated, "the header comes again, and no id column tells people apart. Add one.")
+            self.drop(repeated, "repeating the header")
+
+    def _label(self, ours: str, from_cell: Callable[[str], str], from_name: Callable[[str], str]) -> None:
+        """Labels come from the column or, for a file that has none or an empty one, from its name."""
+        column = self.columns.pop(ours, Column(np.zeros(len(self), dtype=int), np.array([""], dtype=object)))
+        if ours == "subject":
+            check_limit("people", len(column.values) - 1)
+        column = column.translated(from_cell)
+        given = self.in_file((column.values != "")[column.codes])
+        if not given.all():
+            names = np.array([from_name(sheet.stem) for sheet in self.sheets], dtype=object)
+            merged = Column.of(np.concatenate([column.values, names]))
+            codes = np.where(given, column.codes, len(column.values) + self.values["file"])
+            column = Column(merged.codes[codes], merged.values)
+            if ours == "subject":
+                ids = some(pd.unique(names[pd.unique(self.values["file"][~given])]), 3)
+                self.notes.append(f"With no id column, a file is one person, named after it: {ids}.")
+        self.labels[ours] = column
+
+    def name(self, ours: str, file: int = 0) -> str:
+        sheet, _, positions = self.matches[file]
+        return sheet.header[positions[ours]] if ours in positions else ours
+
+    @property
+    def is_tidy(self) -> bool:
+        """Whether the columns are just those that `simulate` writes."""
+        tidy = {"subject", "session", "trial", *TIDY[self.layout.task]}
+        return all({*sheet.header} - {"file", "row"} == tidy for sheet in self.sheets)
+
+    def in_file(self, mask: np.ndarray) -> np.ndarray:
+        """For each row, whether `mask` holds anywhere in its file."""
+        file = self.values["file"]
+        return np.bincount(file[mask], minlength=len(self.sheets)).astype(bool)[file]
+
+    def place(self, at: int) -> str:
+        subject = self.labels["subject"].cell(at) if self.labels else ""
+        person = f", person {subject}" if subject else ""
+        return f"{self.sheets[self.values['file'][at]].name}{person}, row {self.values['row'][at]}"
+
+    def people(self, mask: np.ndarray) -> str:
+        subject = self.labels["subject"]
+        return some(subject.values[pd.unique(subject.codes[mask])])
+
+    def refuse(self, mask: np.ndarray, problem: str, column: str | None = None) -> None:
+        """Raise for the first row in `mask`, if any, quoting its cell in `column`."""
+        if mask.any():
+            at, others = int(mask.argmax()), int(mask.sum()) - 1
+            if column:
+                cell = self.columns[column].cell(at)
+                shown = repr(cell[:40]) if cell else "blank"
+                problem = f"{self.name(column, self.values['file'][at])} is {shown}, {problem}"
+            more = f" (and {count(others, 'more row')})" if others else ""
+            raise InputError(f"{self.place(at)}{more}: {problem}")
+
+    def note(self, mask: np.ndarray, what: str) -> None:
+        """Say `what` of the rows in `mask`, if any; {rows} stands for their number."""
+        if mask.any():
+            rows, first = count(mask.sum(), "row"), "first at " * int(mask.sum() > 1)
+            self.notes.append(f"{what.replace('{rows}', rows)} ({first}{self.place(int(mask.argmax()))}).")
+
+    def drop(self, mask: np.ndarray, why: str) -> None:
+        if not mask.any():
+            return
+        if mask.all():
+            raise InputError(f"{self.place(0)}: there are only rows {why}. Give a file with trials in it.")
+        self.note(mask, f"Left out {{rows}} {why}")
+        if subject := self.labels.get("subject"):
+            kept = np.bincount(subject.codes[~mask], minlength=len(subject.values)) > 0
+            if (gone := ~(kept | (subject.values == ""))[subject.codes]).any():
+                self.notes.append(f"That leaves nothing of: {self.people(gone)}.")
+        self.take(np.flatnonzero(~mask))
+
+    def take(self, rows: np.ndarray) -> None:
+        self.columns = {name: column.take(rows) for name, column in self.columns.items()}
+        self.labels = {name: column.take(rows) for name, column in self.labels.items()}
+        self.values = {name: values[rows] for name, values in self.values.items()}
+
+    def drop_non_trials(self) -> None:
+        """Leave out empty rows, practice and screens; what remains must say whose it is."""
+        empty = np.logical_and.reduce([self.blank(ours) for ours in self.layout.needs])
+        self.drop(empty, "with no trial")
+        practice = self.matching("practice", f"^({YES})$") | self.matching("phase", r"^prac|practi[cs]e")
+        self.drop(practice | self.matching("screen", r"practi[cs]e"), "of practice")
+        if self.layout.only and self.layout.shows:
+            screens = ~self.matching(*self.layout.shows) | self.matching("screen", "feedback|instruct")
+            self.drop(screens, "with no card chosen, such as feedback screens")
+        for ours, column in self.labels.items():
+            unlabelled = (column.values == "")[column.codes]
+            self.refuse(unlabelled, f"{ours} is blank. Fill it in, or use another: {spell_column(ours)}.")
+
+    def blank(self, ours: str) -> np.ndarray:
+        return self.columns[ours].blank() if ours in self else np.ones(len(self), dtype=bool)
+
+    def matching(self, ours: str, pattern: str) -> np.ndarray:
+        return self.columns[ours].matches(pattern) if ours in self else np.zeros(len(self), dtype=bool)
+
+    def missed(self, ours: str) -> np.ndarray:
+        """The rows whose response is one that the user declared as missed."""
+        if self.options["missed"] is None:
+            return np.zeros(len(self), dtype=bool)
+        codes = {code.strip().casefold() for code in str(self.options["missed"]).split(",")}
+        column = self.columns[ours].translated(lambda text: text.casefold().removesuffix(".0") in codes)
+        return column.values.astype(bool)[column.codes] | (self.blank(ours) & ("blank" in codes))
+
+    def if_missed(self, ours: str, bad: np.ndarray) -> str:
+        """The remedy for the first `bad` response."""
+        code = self.columns[ours].cell(int(bad.argmax()))[:40] or "blank"
+        return f"Correct it or, if it marks a missed response, give {spell('missed', code)}."
+
+    def numbers(self, ours: str, *, blank_ok: bool | np.ndarray = False, money: bool = False) -> np.ndarray:
+        if ours not in self:
+            return np.full(len(self), np.nan)
+        commas = np.array([sheet.decimal_comma for sheet in self.sheets])
+        number, other = self.columns[ours].numbers(self.values["file"], commas)
+        if money and (unsure := ~np.isnan(other)).any():
+            # Beside whole amounts such as 50 and 250, "1.250" is 1250 whatever the file's decimal mark.
+            thousands = unsure & self.in_file(~unsure & (np.abs(number) >= 10)) & (abs(other) > abs(number))
+            self.note(thousands, f"Read the mark in {self.name(ours)} as a thousands separator in {{rows}}")
+            number = np.where(thousands, other, number)
+        if (bad := np.isnan(number)).any():
+            self.refuse(bad & ~(self.blank(ours) & blank_ok), "not a number. Correct it.", ours)
+        return number
+
+    def counts(self, ours: str, *, blank_ok: bool | np.ndarray = False) -> np.ndarray:
+        """Whole numbers from 0; -1 where a blank is allowed."""
+        number = self.numbers(ours, blank_ok=blank_ok, money=True)
+        bad = (number < 0) | (number > 1e15) | (number > np.floor(number))
+        self.refuse(bad, "not a whole number from 0 up. Correct it.", ours)
+        return np.nan_to_num(number, nan=-1).astype(np.int64)
+
+    def flags(self, ours: str, yes: str, no: str, remedy: str = "Correct it.") -> np.ndarray:
+        """1 or 0, from those, from true and false, or from the words that `yes` and `no` match."""
+        true, false = self.matching(ours, f"^({YES}|{yes})$"), self.matching(ours, f"^({NO}|{no})$")
+        if (unread := ~(true | false)).any():
+            column = self.columns[ours]
+            number = column.readings()[0][column.codes]
+            self.refuse(unread & (number != 0) & (number != 1), f"neither 1 nor 0. {remedy}", ours)
+            true |= number == 1
+        return true.astype(np.int64)
+
+    def frame(self, *names: str) -> pd.DataFrame:
+        """The finished trials: labels, `trial`, the named values, and where each came from."""
+        labelled = {
+            ours: pd.Categorical.from_codes(column.codes, pd.Index(column.values, dtype=object))
+            for ours, column in self.labels.items()
+        }
+        files = pd.Categorical([sheet.name for sheet in self.sheets]).take(self.values["file"])
+        values = {name: self.values[name] for name in ("trial", *names)}
+        return pd.DataFrame({**labelled, **values, "file": files, "row": self.values["row"]}, copy=False)
