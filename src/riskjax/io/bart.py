@@ -7,7 +7,7 @@ from riskjax.io.layouts import COLLECT_EVENT, POP_EVENT, PUMP_EVENT
 from riskjax.io.limits import MAX_PUMPS
 from riskjax.io.options import spell_column
 from riskjax.io.order import arrange, arrange_by_trial, ends, positions, starts
-from riskjax.io.table import YES, Table
+from riskjax.io.table import Table
 
 POPPED = r"pop(ped)?|explo(ded?|sion)|burst"
 HELD = r"not[ _]?popped|cash(ed)?[ _-]?(out|in)?|collect(ed)?|bank(ed)?|saved?"
@@ -53,7 +53,9 @@ def bart_events(table: Table) -> pd.DataFrame:
     rank = np.argsort(np.argsort(np.nan_to_num(onset), kind="stable"))
     arrange(table, np.where(timed, rank, -1), "onset")
 
-    pop = _says(table, POP_EVENT) | table.matching("popped", f"^({YES}|{POPPED})$")
+    pop = _says(table, POP_EVENT)
+    if "popped" in table:
+        pop |= table.flags("popped", POPPED, f"{HELD}|n/a|") == 1
     collect = _says(table, COLLECT_EVENT) & ~pop
     session = starts(table.values["run"], table.values["part"])
     numbered = table.in_file(~table.blank("balloon"))
@@ -95,6 +97,9 @@ def _says(table: Table, pattern: str) -> np.ndarray:
 
 
 def _is_event(table: Table) -> np.ndarray:
-    if "pumps" in table:
-        return ~table.blank("pumps") & ~table.matching("screen", "instruct|intro|summary|finish")
-    return _says(table, f"{PUMP_EVENT}|{POP_EVENT}|{COLLECT_EVENT}")
+    named = _says(table, f"{PUMP_EVENT}|{POP_EVENT}|{COLLECT_EVENT}")
+    if "pumps" not in table:
+        return named
+    # A screen before the first pump carries a count of 0, and would pass for a balloon collected at once.
+    idle = table.matching("pumps", "^0$") & ~named & table.in_file(_says(table, COLLECT_EVENT))
+    return ~(table.blank("pumps") | idle | table.matching("screen", "instruct|intro|summary|finish"))

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 BLANK = r"^(|na|n/a|#n/a|nan|<na>|none|null|\.|\[\]|[$€£]? *[-\x{2013}\x{2014}] *[$€£]?)$"
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_NEGATIVE = r"^[\x{2212}\x{2013}](.+)$|^\((.+)\)$|^(.+)-$"  # a typeset minus, and accountants' forms
 _DRESSING = r"[\s\p{Z}\p{Sc}'\x{2019}]|^(USD|EUR|GBP)|(USD|EUR|GBP)$"
 
 
@@ -58,9 +59,14 @@ class Column:
         return self.values.dtype.kind in "iuf"
 
     @cached_property
+    def _is_text(self) -> bool:
+        return pd.api.types.infer_dtype(self.values, skipna=False) == "string"
+
+    @cached_property
     def text(self) -> pa.Array:
         """The distinct values as trimmed text."""
-        text = pc.utf8_trim_whitespace(pa.array([_as_text(value) for value in self.values], pa.string()))
+        values = self.values if self._is_text else [_as_text(value) for value in self.values]
+        text = pc.utf8_trim_whitespace(pa.array(values, pa.large_string()))
         return pc.replace_substring_regex(text, r'^="(.*)"$', r"\1")  # how spreadsheets keep leading zeros
 
     def take(self, rows: np.ndarray) -> "Column":
@@ -85,10 +91,11 @@ class Column:
         if self._is_numeric:
             return self.values.astype(float), self.values.astype(float)
         text = pc.replace_substring_regex(pc.utf8_normalize(self.text, "NFKC"), _DRESSING, "")
-        text = pc.replace_substring_regex(text, r"^[\x{2212}\x{2013}](.+)$|^\((.+)\)$", r"-\1\2")
+        text = pc.replace_substring_regex(text, _NEGATIVE, r"-\1\2\3")
         point, comma = _parse(text, ".", ","), _parse(text, ",", ".")
-        stored = np.array([not isinstance(value, str) for value in self.values], dtype=bool)
-        return point, np.where(stored, point, comma)
+        if self._is_text:
+            return point, comma
+        return point, np.where([isinstance(value, str) for value in self.values], comma, point)
 
     def numbers(self, file: np.ndarray, comma_files: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's number (NaN if none), and its other reading where nothing in the column excludes it.

@@ -62,10 +62,10 @@ def play_pass(table: Table) -> pd.DataFrame:
 def _payoffs(table: Table, blank_ok: bool | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Gains and the sizes of losses, in the task's dollars."""
     if "outcome" in table:
-        net = np.nan_to_num(table.numbers("outcome", blank_ok=blank_ok, money=True))
+        net = np.nan_to_num(table.numbers("outcome", blank_ok=blank_ok, whole=True))
         gain, loss = np.maximum(net, 0), np.maximum(-net, 0)
     else:
-        gain = np.nan_to_num(table.numbers("gain", blank_ok=blank_ok, money=True))
+        gain = np.nan_to_num(table.numbers("gain", blank_ok=blank_ok, whole=True))
         table.refuse(gain < 0, "but a gain cannot be negative. Put losses in a column of their own.", "gain")
         loss = _losses(table, blank_ok)
     worth = payoff_worth(table, "outcome" if "outcome" in table else "gain", gain, CARDS)
@@ -73,7 +73,7 @@ def _payoffs(table: Table, blank_ok: bool | np.ndarray) -> tuple[np.ndarray, np.
 
 
 def _losses(table: Table, blank_ok: bool | np.ndarray) -> np.ndarray:
-    loss = table.numbers("loss", blank_ok=True, money=True)
+    loss = table.numbers("loss", blank_ok=True, whole=True)
     if (blank := np.isnan(loss) & ~np.asarray(blank_ok)).any():
         # Some labs leave the cell empty when nothing is lost. Then the column has losses and no zeros.
         meant = table.in_file(np.abs(loss) > 0) & ~table.in_file(loss == 0)

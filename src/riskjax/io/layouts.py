@@ -73,7 +73,7 @@ CAPACITY = {"capacity": "capacity maxpumps", "pop_point": "life poppoint explosi
 RT = "rt reactiontime responsetime latency rtms"
 
 PUMP_EVENT = r"accept|pump|inflate"
-POP_EVENT = r"explo|^pop|burst"
+POP_EVENT = r"explo|burst|(^|[_. ])pop|pop$"
 COLLECT_EVENT = r"cash|collect|bank|stop"
 
 PSYTOOLKIT = ["rt", "deck", "fee flag", "bank before", "bank after", "gain", "loss"]

@@ -56,7 +56,8 @@ def arrange_by_trial(table: Table) -> None:
 
 def arrange(table: Table, key: np.ndarray, what: str) -> np.ndarray:
     """Sort by run and `key` (negative in files that have none). True for rows of runs joined from parts."""
-    table.values.update(key=key, run=_runs(table), stretch=np.cumsum(starts(_runs(table))))
+    run = _runs(table)
+    table.values.update(key=key, run=run, stretch=np.cumsum(starts(run)))
     scan = np.array([run_in_name(sheet.stem) for sheet in table.sheets])
     _sort(table, table.values["run"], scan[table.values["file"]])
     run, file, key = (table.values[name] for name in ("run", "file", "key"))
@@ -121,8 +122,9 @@ def _starts_over(table: Table, new_file: np.ndarray, what: str) -> np.ndarray:
     backward = np.r_[False, key[1:] <= key[:-1]] & ~new_file & (key >= 0)
     if backward.any():
         twice = pd.DataFrame({"piece": piece, "key": key}).duplicated().to_numpy() & (key >= 0)
-        again = backward & twice & (key <= key[new_file][piece]) | backward & twice & np.r_[twice[1:], False]
-        again &= np.r_[key[1:] > key[:-1], False]
+        # A fresh start goes back to the first number, or repeats several; a row entered twice does neither.
+        fresh = (key <= key[new_file][piece]) | np.r_[twice[1:], False]
+        again = backward & twice & fresh & np.r_[key[1:] > key[:-1], False]
         if table.options["same_id"] is None and twice.any():
             at = twice.argmax()
             earlier = row[((piece == piece[at]) & (key == key[at])).argmax()]
@@ -133,7 +135,10 @@ def _starts_over(table: Table, new_file: np.ndarray, what: str) -> np.ndarray:
             )
 
     resumed = starts(piece, table.values["stretch"])
-    long = np.bincount(np.cumsum(resumed))[np.cumsum(resumed)] >= _STRETCH
+    if (resumed == new_file).all():
+        return again
+    stretch = np.cumsum(resumed)
+    long = np.bincount(stretch)[stretch] >= _STRETCH
     returns = resumed & long & (tally(resumed & long, new_file) > 1) & (key < 0)
     if table.options["same_id"] is None:
         table.refuse(returns, f"this id returns after other rows, as if sessions were stacked. {_remedies()}")

@@ -4,7 +4,7 @@ import codecs
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from riskjax.io.sources import find_files, some
 from riskjax.io.table import Table
 from riskjax.io.three_bag import three_bag
 
-Source = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | pd.DataFrame | Cohort
+Source: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | pd.DataFrame | Cohort
 
 BUILDERS: dict[str, Callable[[Table], pd.DataFrame]] = {
     builder.__name__: builder for builder in (igt, play_pass, bart, bart_events, three_bag)
@@ -202,6 +202,7 @@ def _remarks(ids: pd.Series, rows: np.ndarray, task: str) -> Iterator[str]:
     span = f"{rows.min():,}" if rows.min() == rows.max() else f"{rows.min():,} to {rows.max():,}"
     yield f"A session has {span} {unit}."
     usual = np.sort(rows)[(len(rows) - 1) // 2]
+    usual = min(usual, 100) if task == "igt" else usual
     if task != "three_bag" and (long := rows >= 1.9 * usual).any():
         yield f"Twice the usual {usual:,} {unit} or more, as if sessions were stacked: {some(ids[long])}."
     people = ids.drop_duplicates()

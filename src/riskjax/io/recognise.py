@@ -29,7 +29,7 @@ class Match(NamedTuple):
 
 def recognise(sheet: Sheet, task: str | None, columns: Mapping[str, str]) -> Match:
     if not len(sheet.rows):
-        raise NotTaskData(f"{sheet.name} has no rows of data. Export it again.")
+        raise NotTaskData(sheet.why_empty)
     names = [plain(name) for name in sheet.header]
     layouts = [*LAYOUTS, *([] if {*GAIN.split(), *LOSS.split()} & {*names} else [NET_ONLY])]
     if "outcome" in columns:
@@ -88,7 +88,7 @@ def _checked(match: Match, columns: Mapping[str, str]) -> Match:
             if _LIKE_AN_ID.search(name) and 1 < _distinct(sheet, at) <= len(sheet.rows) / 2:
                 raise InputError(
                     f"{sheet.name} has no known id column, but {name!r} may be one. If so, give "
-                    f"{spell_column('subject', name)}; if the file is one person, {spell_column('subject', '')}."
+                    f"{spell_column('subject', name)}; if it is not, {spell_column('subject', '')}."
                 )
     return match
 

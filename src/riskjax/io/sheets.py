@@ -28,6 +28,11 @@ HEAD_ROWS = 60
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|[$€£#%-]|m?s(ec(onds)?)?|usd|eur|dollars|cents|points|count", re.IGNORECASE)
+_TOO_LONG = (
+    "more cells than the header has names. Remove the stray separator, or quote the cell that holds it."
+)
+_UNCLOSED = "a quotation mark is not closed, and takes in the rows below. Remove it."
+_ENCODING = f"the encoding, as in {spell('encoding', 'cp1251')}"
 _NUMERAL = re.compile(r"-?[\d.,]+")
 
 
@@ -42,6 +47,8 @@ class Sheet:
         columns: The cells, an array for each name.
         rows: For each row, the number that a user sees.
         decimal_comma: Whether the file as a whole seems to use decimal commas.
+        notes: What was left out or assumed.
+        fault: Why there are no rows, for a text that is no table, such as a README.
     """
 
     name: str
@@ -51,6 +58,11 @@ class Sheet:
     rows: np.ndarray
     decimal_comma: bool = False
     notes: list[str] = field(default_factory=list)
+    fault: str = ""
+
+    @property
+    def why_empty(self) -> str:
+        return self.fault or f"{self.name} has no rows of data. Export it again."
 
 
 def from_frame(frame: pd.DataFrame, name: str = "the DataFrame", stem: str = "1") -> Sheet:
@@ -104,73 +116,81 @@ def _from_binary(path: Path, name: str, known: Collection[str]) -> list[Sheet]:
 
 def _from_text(data: bytes, name: str, stem: str, known: Collection[str], encoding: str | None) -> Sheet:
     check_limit("rows", data.count(b"\n") - 1, name)
-    decoded = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
-    text = (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n") if data else ""
-    if "\0" in text:
-        raise InputError(
-            f"{name}, row {text.count(chr(10), 0, text.index(chr(0))) + 1}: a NUL character, so this is not "
-            f"plain text. Save the table as CSV, or name its encoding, as in {spell('encoding', 'utf-16-le')}."
-        )
-    try:
-        sheet = _parse(text.rstrip("\n\x1a"), name, stem, known)
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise InputError(
-            f"{name} is not a regular table ({str(error).split('error: ')[-1].strip()}). "
-            "Look there for a stray separator or an unclosed quotation mark."
-        ) from error
-    if (
-        data
-        and decoded.original_encoding != encoding
-        and not str(decoded.original_encoding).startswith("utf")
-    ):
-        sheet.notes.append(
-            f"The text is not Unicode and was read as {decoded.original_encoding}; if ids look wrong, name "
-            f"the encoding, as in {spell('encoding', 'cp1251')}"
-        )
-    return sheet
-
-
-def _parse(text: str, name: str, stem: str, known: Collection[str]) -> Sheet:
+    text, used = _decode(data, name, encoding)
     lines = [line + "\n" for line in text[:2_000_000].split("\n", 5 * HEAD_ROWS)[: 5 * HEAD_ROWS]]
-    separator, head, ends = _find_separator(lines, known)
+    try:
+        separator, head, ends = _find_separator(lines, known)
+    except csv.Error as error:
+        return Sheet(name, stem, [], [], np.arange(0), fault=f"{name} is not a table ({error}).")
     start, header = _find_header(head, known)
-    skipped = ends[start - 1] if start else 0
-    body = text[sum(map(len, lines[:skipped])) :]
-    if not body.strip():
-        return Sheet(name, stem, header, [], np.arange(0))
-    width = max(map(len, [header, *head[start:]])) + 1  # one to spare, for a separator at the end of a row
-    frame = pd.read_csv(
-        io.BytesIO(b"_" + f"{separator}_".encode() * (width - 1) + b"\n" + body.encode()),
-        sep=r"\s+" if separator == " " else separator,
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    columns = list(frame.to_numpy().T)
-    rows = np.arange(len(frame)) + skipped + 1
-    if len(frame) <= body.count("\n"):
-        rows += _lines_inside_cells(columns, rows, name, separator, len(header))
     sample = "\n".join(cell for row in head[start:] for cell in row)
     commas, points = (len(re.findall(rf"(?m)\d[{mark}](\d\d?|\d{{4,}})$", sample)) for mark in ",.")
-    decimal_comma = commas > points or (commas == points and separator == ";")
-    return _trimmed(_aligned(Sheet(name, stem, header, columns, rows, decimal_comma)))
+    sheet = Sheet(name, stem, header, [], np.arange(0), (commas, separator == ";") > (points, False))
+    if used != encoding and not used.startswith("utf"):
+        sheet.notes.append(f"Read text that is not Unicode as {used}; if ids look wrong, give {_ENCODING}")
+
+    skipped = ends[start - 1] if start else 0
+    width = max(map(len, [header, *head[start:]])) + 1  # one to spare, for a separator at the end of a row
+    text = text[sum(map(len, lines[:skipped])) :]
+    try:
+        return _filled(sheet, text, separator, width, skipped) if text else sheet
+    except InputError as error:
+        if _known_in(header, known) > 1 or not any(header):
+            raise
+        return Sheet(name, stem, header, [], np.arange(0), fault=str(error))
 
 
-def _lines_inside_cells(
-    columns: list[np.ndarray], rows: np.ndarray, name: str, separator: str, width: int
-) -> np.ndarray:
+def _decode(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:
+    """The text, with one kind of line end, and its encoding."""
+    decoded = UnicodeDammit(data or b"\n", [encoding] if encoding else [], user_encodings=["utf-8", "cp1252"])
+    text = (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\n\x1a")
+    marks = {"\0": "a NUL character"} | (
+        {"\ufffd": "bytes"} if decoded.contains_replacement_characters else {}
+    )
+    for mark, what in marks.items():
+        if (at := text.find(mark)) >= 0:
+            row = text.count("\n", 0, at) + 1
+            raise InputError(
+                f"{name}, row {row}: {what} that cannot be read as text. Save the table as CSV in UTF-8, "
+                f"or give {_ENCODING}."
+            )
+    return text, str(decoded.original_encoding)
+
+
+def _filled(sheet: Sheet, body: str, separator: str, width: int, skipped: int) -> Sheet:
+    # Under a header of our own, pandas refuses a row that is too long; under `names` it would cut it short.
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(("\n" * skipped + separator.join("_" * width) + "\n" + body).encode()),
+            sep=r"\s+" if separator == " " else separator,
+            skiprows=skipped,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        if line := re.search(r"in line (\d+)", str(error)):
+            raise InputError(f"{sheet.name}, row {int(line[1]) - 1}: {_TOO_LONG}") from error
+        line = re.search(r"at row (\d+)", str(error))
+        place = f", row {line[1]}" if line else ""
+        raise InputError(f"{sheet.name}{place}: {_UNCLOSED}") from error
+    sheet.columns = [cells.to_numpy() for _, cells in frame.items()]
+    sheet.rows = np.arange(len(frame)) + skipped + 1
+    if len(frame) <= body.count("\n"):
+        sheet.rows += _lines_inside_cells(sheet, separator)
+    return _trimmed(_aligned(sheet))
+
+
+def _lines_inside_cells(sheet: Sheet, separator: str) -> np.ndarray:
     """For each row, the line breaks in the quoted cells above it."""
-    breaks = np.zeros(len(rows), dtype=int)
-    for cells in columns:
+    breaks = np.zeros(len(sheet.rows), dtype=int)
+    for cells in sheet.columns:
         codes, values = pd.factorize(cells)
         inside = np.array([value.count("\n") for value in values])
-        swallowed = (inside > 0) & np.array([value.count(separator) >= width - 1 for value in values])
-        if swallowed.any() and separator != " ":
-            raise InputError(
-                f"{name}, row {rows[swallowed[codes].argmax()]}: a quotation mark is not closed, and takes "
-                "in the next rows. Remove it."
-            )
+        like_rows = np.array([value.count(separator) >= len(sheet.header) - 1 for value in values])
+        if (swallowed := (inside > 0) & like_rows).any() and separator != " ":
+            raise InputError(f"{sheet.name}, row {sheet.rows[swallowed[codes].argmax()]}: {_UNCLOSED}")
         breaks += inside[codes]
     return np.cumsum(breaks) - breaks
 
@@ -188,7 +208,7 @@ def _find_separator(lines: list[str], known: Collection[str]) -> tuple[str, list
         found = [([cell.strip() for cell in row], reader.line_num) for row in islice(reader, HEAD_ROWS)]
         head, ends = [row for row, _ in found], [end for _, end in found]
         widths = np.bincount([len(row) for row in head if any(row)], minlength=3)
-        score = (max(_known_in(row, known) for row in head), widths[2:].max() / max(widths.sum(), 1))
+        score = (max(_known_in(row, known) for row in head), widths[2:].max() / (widths.sum() or 1))
         if best is None or score > best[0]:
             best = score, separator, head, ends
     return best[1:]
@@ -215,12 +235,10 @@ def _aligned(sheet: Sheet) -> Sheet:
         first = pd.Series(sheet.columns[0])
         if first[first != ""].is_unique:  # R writes row names, and no header for them
             sheet.header, named = ["", *sheet.header], named + 1
+            sheet.notes.append("Took the first column for row names, since the header is one name short")
     for cells in sheet.columns[named:]:
         if any(sheet.header) and (extra := cells != "").any() and any(map(str.strip, pd.unique(cells))):
-            raise InputError(
-                f"{sheet.name}, row {sheet.rows[extra.argmax()]}: more cells than the header has names. "
-                "Remove the stray separator, or put quotation marks around the cell that holds it."
-            )
+            raise InputError(f"{sheet.name}, row {sheet.rows[extra.argmax()]}: {_TOO_LONG}")
     sheet.columns = sheet.columns[:named]
     return sheet
 

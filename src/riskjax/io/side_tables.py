@@ -27,7 +27,7 @@ def read_table(source: str | os.PathLike[str] | pd.DataFrame) -> pd.DataFrame:
     columns = [Column.of(cells) for cells in sheet.columns]
     filled = np.logical_or.reduce([column.matches(".") for column in columns])
     if not np.any(filled):
-        raise InputError(f"{sheet.name} has no rows of data. Export it again.")
+        raise InputError(sheet.why_empty)
     plain_names, names = [plain(name) for name in sheet.header], list(sheet.header)
     for ours, aliases in _KEYS.items():
         if found := [plain_names.index(alias) for alias in aliases if alias in plain_names]:

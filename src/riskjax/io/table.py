@@ -65,7 +65,9 @@ class Table:
         files: dict[str, list[str]] = {}
         for sheet, _, positions in self.matches:
             pairs = [(ours, sheet.header[at]) for ours, at in positions.items() if ours != "phase"]
-            meaning = ", ".join(ours if ours == theirs else f"{ours} = {theirs}" for ours, theirs in pairs)
+            meaning = ", ".join(
+                theirs if ours == theirs.split(" (")[0] else f"{ours} = {theirs}" for ours, theirs in pairs
+            )
             files.setdefault(meaning, []).append(sheet.name)
         self.notes += [f"Read {some(names, 2)} as {self.layout.name}: {how}." for how, names in files.items()]
 
@@ -188,12 +190,13 @@ class Table:
         code = self.columns[ours].cell(int(bad.argmax()))[:40] or "blank"
         return f"Correct it or, if it marks a missed response, give {spell('missed', code)}."
 
-    def numbers(self, ours: str, *, blank_ok: bool | np.ndarray = False, money: bool = False) -> np.ndarray:
+    def numbers(self, ours: str, *, blank_ok: bool | np.ndarray = False, whole: bool = False) -> np.ndarray:
+        """NaN for an allowed blank or an absent column. `whole`: the amounts often have no decimals."""
         if ours not in self:
             return np.full(len(self), np.nan)
         commas = np.array([sheet.decimal_comma for sheet in self.sheets])
         number, other = self.columns[ours].numbers(self.values["file"], commas)
-        if money and (unsure := ~np.isnan(other)).any():
+        if whole and (unsure := ~np.isnan(other)).any():
             # Beside whole amounts such as 50 and 250, "1.250" is 1250 whatever the file's decimal mark.
             thousands = unsure & self.in_file(~unsure & (np.abs(number) >= 10)) & (abs(other) > abs(number))
             self.note(thousands, f"Read the mark in {self.name(ours)} as a thousands separator in {{rows}}")
@@ -204,18 +207,18 @@ class Table:
 
     def counts(self, ours: str, *, blank_ok: bool | np.ndarray = False) -> np.ndarray:
         """Whole numbers from 0; -1 where a blank is allowed."""
-        number = self.numbers(ours, blank_ok=blank_ok, money=True)
+        number = self.numbers(ours, blank_ok=blank_ok, whole=True)
         bad = (number < 0) | (number > 1e15) | (number > np.floor(number))
         self.refuse(bad, "not a whole number from 0 up. Correct it.", ours)
         return np.nan_to_num(number, nan=-1).astype(np.int64)
 
-    def flags(self, ours: str, yes: str, no: str, remedy: str = "Correct it.") -> np.ndarray:
+    def flags(self, ours: str, yes: str, no: str) -> np.ndarray:
         """1 or 0, from those, from true and false, or from the words that `yes` and `no` match."""
         true, false = self.matching(ours, f"^({YES}|{yes})$"), self.matching(ours, f"^({NO}|{no})$")
         if (unread := ~(true | false)).any():
             column = self.columns[ours]
             number = column.readings()[0][column.codes]
-            self.refuse(unread & (number != 0) & (number != 1), f"neither 1 nor 0. {remedy}", ours)
+            self.refuse(unread & (number != 0) & (number != 1), "neither 1 nor 0. Correct it.", ours)
             true |= number == 1
         return true.astype(np.int64)
 

@@ -17,7 +17,7 @@ def three_bag(table: Table) -> pd.DataFrame:
     table.values.update({ours: table.counts(ours) for ours in ("bag_low", "bag_high")})
     if response == "key":
         table.drop(
-            table.values["bag_low"] == table.values["bag_high"], "of practice (a pop range of width 0)"
+            table.values["bag_low"] == table.values["bag_high"], "of practice, whose pop range has width 0"
         )
     table.drop(table.missed(response), "with a missed response")
     if (blank := table.blank(response)).any():
@@ -36,7 +36,7 @@ def three_bag(table: Table) -> pd.DataFrame:
     reward = table.numbers("reward")
     table.refuse(reward < 0, "but a reward cannot be negative. Correct it.", "reward")
     values["reward"] = convert(reward, payoff_worth(table, "reward", reward, REWARDS))
-    rt = table.numbers("rt", blank_ok=True)
+    rt = table.numbers("rt", blank_ok=True, whole=True)
     table.refuse(rt < 0, "but a time cannot be negative. Correct it, or leave it blank.", "rt")
     table.note(np.isnan(rt) & table.in_file(~np.isnan(rt)), "There is no time in {rows}")
     values["rt"] = convert(rt, time_worth(table, rt))
