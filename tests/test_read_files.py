@@ -123,6 +123,13 @@ def test_a_folder_with_a_file_a_person(tmp_path):
         read(tmp_path, task="igt")
 
 
+def test_a_folder_a_person(tmp_path):
+    for person in ("ann", "bo"):
+        (tmp_path / person).mkdir()
+        saved(tmp_path / person / "log.csv", "pumps,popped\n3,0\n")
+    assert read(tmp_path).subjects == ["ann", "bo"]
+
+
 def test_two_files_with_one_id(tmp_path):
     paths = [saved(tmp_path / name, CLEAN) for name in ("a.csv", "b.csv")]
     with pytest.raises(InputError, match=r"b\.csv, person 007, row 2: a\.csv has this id.*--same-id"):

@@ -67,6 +67,7 @@ def test_codings_that_mean_the_same(changes, note):
         ("trial", 2, r"repeats the trial of row 9.*--same-id"),
         ("trial", 2.5, r"not a whole number"),
         ("gain", "lots", r"gain is 'lots', not a number"),
+        ("gain", "50 50", r"not a number"),
         ("gain", "inf", r"not a number"),
         ("gain", -50, r"cannot be negative"),
         ("loss", None, r"loss is blank"),

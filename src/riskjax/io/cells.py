@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 BLANK = r"^(|na|n/a|#n/a|nan|<na>|none|null|\.|\[\]|[$€£]? *[-\x{2013}\x{2014}] *[$€£]?)$"
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _NEGATIVE = r"^[\x{2212}\x{2013}](.+)$|^\((.+)\)$|^(.+)-$"  # a typeset minus, and accountants' forms
+_TWO_NUMBERS = r"\d[\s\p{Z}'\x{2019}]+(\d\d?|\d{4,})(\D|$)"  # a gap that is not between thousands
 _DRESSING = r"[\s\p{Z}\p{Sc}'\x{2019}]|^(USD|EUR|GBP)|(USD|EUR|GBP)$"
 
 
@@ -92,6 +93,7 @@ class Column:
             return self.values.astype(float), self.values.astype(float)
         text = pc.replace_substring_regex(pc.utf8_normalize(self.text, "NFKC"), _DRESSING, "")
         text = pc.replace_substring_regex(text, _NEGATIVE, r"-\1\2\3")
+        text = pc.if_else(pa.array(matches(self.text, _TWO_NUMBERS)), "", text)
         point, comma = _parse(text, ".", ","), _parse(text, ",", ".")
         if self._is_text:
             return point, comma

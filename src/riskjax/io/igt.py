@@ -145,7 +145,7 @@ def _note_deck_size(table: Table) -> None:
     for size in DECK_SIZES:
         at, just_past = (drawn == size).sum(), ((drawn > size) & (drawn <= size + 3)).sum()
         alone = at >= (1 if size == DECK_SIZES[-1] else 2) and drawn.max() == size
-        if alone or (at >= 5 and at > 1.5 * just_past):
+        if at > (drawn == size - 1).sum() and (alone or (at >= 5 and at > 1.5 * just_past)):
             table.notes.append(
                 f"Some stop at exactly {size} cards from one deck, so decks may hold {size} cards and run "
                 f"out; if so, set the deck size: {table.people(drawn[cell] == size)}."

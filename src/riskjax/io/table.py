@@ -1,6 +1,7 @@
 """The rows of all files of one layout, under our column names, with the means to refuse or leave one out."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,7 @@ class Table:
         column = column.translated(from_cell)
         given = self.in_file((column.values != "")[column.codes])
         if not given.all():
-            names = np.array([from_name(sheet.stem) for sheet in self.sheets], dtype=object)
+            names = np.array([from_name(stem) for stem in self._stems()], dtype=object)
             merged = Column.of(np.concatenate([column.values, names]))
             codes = np.where(given, column.codes, len(column.values) + self.values["file"])
             column = Column(merged.codes[codes], merged.values)
@@ -99,6 +100,13 @@ class Table:
                 ids = some(pd.unique(names[pd.unique(self.values["file"][~given])]), 3)
                 self.notes.append(f"With no id column, a file is one person, named after it: {ids}.")
         self.labels[ours] = column
+
+    def _stems(self) -> list[str]:
+        """The files' names or, where all have one name and each has a folder, the folders' names."""
+        stems = [sheet.stem for sheet in self.sheets]
+        folders = [Path(sheet.name).parent.name for sheet in self.sheets]
+        by_folder = len({*stems}) == 1 < len({*folders}) == len(folders) and "sub-" not in stems[0]
+        return folders if by_folder else stems
 
     def name(self, ours: str, file: int = 0) -> str:
         sheet, _, positions = self.matches[file]
