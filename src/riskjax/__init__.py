@@ -1,0 +1,92 @@
+"""Hierarchical Bayesian models of the Iowa Gambling Task and the Balloon Analogue Risk Task.
+
+Names load on first use, so that importing the package, and `riskjax --help`, cost nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from riskjax import agents, parameters, tasks, wfpt
+    from riskjax.agents import Agent
+    from riskjax.agents.catalogue import agent
+    from riskjax.analysis import thesis
+    from riskjax.analysis.comparison import compare
+    from riskjax.analysis.latents import latents
+    from riskjax.analysis.new_people import score_new
+    from riskjax.analysis.predictive import predictive
+    from riskjax.analysis.recovery import recover
+    from riskjax.analysis.retesting import retest
+    from riskjax.cohort import Cohort
+    from riskjax.errors import InputError
+    from riskjax.evaluation import log_likelihood, scores
+    from riskjax.fitting import fit, numpyro_model
+    from riskjax.io import read
+    from riskjax.report import plots
+    from riskjax.result import Fit
+    from riskjax.simulation import simulate
+    from riskjax.storage import load
+
+__version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "Cohort",
+    "Fit",
+    "InputError",
+    "agent",
+    "agents",
+    "compare",
+    "fit",
+    "latents",
+    "load",
+    "log_likelihood",
+    "numpyro_model",
+    "parameters",
+    "plots",
+    "predictive",
+    "read",
+    "recover",
+    "retest",
+    "score_new",
+    "scores",
+    "simulate",
+    "tasks",
+    "thesis",
+    "wfpt",
+]
+
+_MODULES = {"thesis": "analysis.thesis", "plots": "report.plots"} | {
+    name: name for name in ("agents", "parameters", "tasks", "wfpt")
+}
+_HOMES = {
+    "Agent": "agents",
+    "Cohort": "cohort",
+    "Fit": "result",
+    "InputError": "errors",
+    "agent": "agents.catalogue",
+    "compare": "analysis.comparison",
+    "fit": "fitting",
+    "latents": "analysis.latents",
+    "load": "storage",
+    "log_likelihood": "evaluation",
+    "numpyro_model": "fitting",
+    "predictive": "analysis.predictive",
+    "read": "io",
+    "recover": "analysis.recovery",
+    "retest": "analysis.retesting",
+    "score_new": "analysis.new_people",
+    "scores": "evaluation",
+    "simulate": "simulation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"riskjax.{_MODULES[name]}")
+    if name in _HOMES:
+        return getattr(import_module(f"riskjax.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'riskjax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,98 @@
+"""A hierarchical model as a competent NumPyro user writes it: a vmapped scan, non-centred, default NUTS.
+
+"orl" is written out here and needs no riskjax. Any other model runs riskjax's own likelihood.
+
+    python numpyro_nuts.py MODEL TIDY_CSV OUT_NPZ [CHAINS DRAWS]
+"""
+
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
+from jax.scipy.special import ndtr
+from numpyro.infer import MCMC, NUTS
+
+
+def padded(values, subject, session):
+    """[session, person, trial]; padding repeats the first value, and the caller masks it."""
+    position = pd.Series(values).groupby([subject, session]).cumcount().to_numpy()
+    array = np.full((session.max() + 1, subject.max() + 1, position.max() + 1), values[0])
+    array[session, subject, position] = values
+    return array
+
+
+def orl_log_likelihood(params, trials, mask):
+    a_rew, a_pun, k, beta_f, beta_p = params
+
+    def step(state, inputs):
+        value, frequency, perseverance = state
+        (choice, net), counts = inputs
+        log_prob = jax.nn.log_softmax(value + beta_f * frequency + beta_p * perseverance)[choice]
+        chosen = jnp.arange(4) == choice
+        own, other = jnp.where(net >= 0, a_rew, a_pun), jnp.where(net >= 0, a_pun, a_rew)
+        value += chosen * own * (net - value)
+        sign = jnp.sign(net)
+        frequency += jnp.where(chosen, own * (sign - frequency), other * (-sign / 3 - frequency))
+        return (value, frequency, jnp.where(chosen, 1, perseverance) / 3**k), log_prob * counts
+
+    return jax.lax.scan(step, (jnp.zeros(4),) * 3, (trials, mask))[1].sum()
+
+
+def by_hand(path):
+    table = pd.read_csv(path, dtype={"subject": str})
+    links = [ndtr, ndtr, lambda z: 5 * ndtr(z), lambda z: z, lambda z: z]
+    spreads = [dist.HalfNormal(0.2)] * 3 + [dist.HalfCauchy(1.0)] * 2
+    trials = (table["choice"].to_numpy() - 1, (table["gain"] - table["loss"]).to_numpy() / 100)
+    return table, trials, orl_log_likelihood, links, spreads
+
+
+def from_riskjax(name, path):
+    import riskjax as rj
+
+    agent, cohort = rj.agent(name), rj.read(path)
+    trials, row = agent.task.encode(cohort)
+
+    def log_likelihood(params, trials, mask):
+        return rj.agents.log_likelihood(agent, dict(zip(agent.names, params, strict=True)), trials, mask)
+
+    links, spreads = zip(*((one.link, one.sigma.distribution()) for one in agent.parameters), strict=True)
+    return cohort.trials.iloc[row], trials, log_likelihood, links, spreads
+
+
+def main(name, path, out, chains=4, draws=1000):
+    chains, draws = int(chains), int(draws)
+    numpyro.set_host_device_count(chains)
+    table, trials, log_likelihood, links, spreads = by_hand(path) if name == "orl" else from_riskjax(name, path)
+    keys = pd.factorize(table["subject"])[0], pd.factorize(table["session"], sort=True)[0]
+    trials = jax.tree.map(lambda values: padded(values, *keys), trials)
+    mask = padded(np.arange(len(table)), *keys) > 0
+    mask[keys[1][0], keys[0][0], 0] = True
+    sessions, people, _ = mask.shape
+
+    def model():
+        mu = numpyro.sample("mu", dist.Normal().expand((len(links), sessions)))
+        sigma = jnp.stack([numpyro.sample(f"sigma{i}", law.expand((sessions,))) for i, law in enumerate(spreads)])
+        noise = numpyro.sample("noise", dist.Normal().expand((len(links), sessions, people)))
+        if sessions > 1:
+            cholesky = numpyro.sample("cholesky", dist.LKJCholesky(sessions).expand((len(links),)))
+            numpyro.deterministic("r", cholesky[:, 1, 0])
+            noise = cholesky @ noise
+        latent = mu[..., None] + sigma[..., None] * noise
+        params = numpyro.deterministic("params", jnp.stack([f(z) for f, z in zip(links, latent, strict=True)]))
+        numpyro.factor("choices", jax.vmap(jax.vmap(log_likelihood))(params.transpose(1, 2, 0), trials, mask).sum())
+
+    method = "parallel" if jax.default_backend() == "cpu" else "vectorized"
+    mcmc = MCMC(
+        NUTS(model), num_warmup=draws, num_samples=draws, num_chains=chains, chain_method=method, progress_bar=False
+    )
+    mcmc.run(jax.random.key(0))
+    samples = mcmc.get_samples(group_by_chain=True)
+    np.savez(out, **{site: values for site, values in samples.items() if site not in ("noise", "cholesky")})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,69 @@
+"""The built-in agents, by name."""
+
+from dataclasses import replace
+from typing import Any
+
+from riskjax.agents import plum
+from riskjax.agents.agent import Agent
+from riskjax.agents.classic_bart import EWMV, PAR4
+from riskjax.agents.ev import EV
+from riskjax.agents.good_decks import GOOD_DECKS
+from riskjax.agents.orl import ORL, ORL_PLAY_PASS
+from riskjax.agents.pvl import PVL_DECAY, PVL_DELTA, VPP
+from riskjax.agents.vse import VSE
+from riskjax.cohort import Cohort
+from riskjax.errors import InputError
+from riskjax.tasks import ThreeBag
+
+_FIXED = {one.name: one for one in (ORL, PVL_DELTA, PVL_DECAY, VPP, EV, VSE, GOOD_DECKS, ORL_PLAY_PASS, PAR4, EWMV)}
+_FAMILIES = ("plum", "plum_rt", "plum_rt_scaled")
+NAMES = (*_FIXED, *_FAMILIES)
+
+
+def agent(name: str, **options: Any) -> Agent:
+    """A built-in agent.
+
+    Args:
+        name: One that `riskjax models` lists; "plum:7" is variant 7 of PLUM.
+        **options: Settings of its task, such as `deck_size=60`. PLUM also takes `window=(0.2, 5)`, the times
+            of the decisions that are scored (for a choice model, all by default), and `renormalise=False`
+            for the thesis's form of the time density.
+    """
+    family, _, number = name.partition(":")
+    if name in _FIXED:
+        return replace(_FIXED[name], task=_FIXED[name].task.configured(options), options=options)
+    if family not in _FAMILIES or number not in ("", *map(str, plum.VARIANTS)):
+        raise InputError(
+            f"There is no model {name!r}. Choose from {', '.join(NAMES)}; the PLUM models take :1 to :32."
+        )
+    settings = dict(options)
+    window = settings.pop("window", None if family == "plum" else plum.WINDOW)
+    renormalise = bool(settings.pop("renormalise", True))
+    if window is not None or family != "plum":
+        if not (isinstance(window, list | tuple) and len(window) == 2 and 0 <= window[0] < window[1] <= 1e6):
+            raise InputError(f"window is {window!r}. Give the shortest and longest time to score, in seconds.")
+        window = (float(window[0]), float(window[1]))
+    task = ThreeBag.configured(settings)
+    built = plum.plum(family, int(number or plum.PLUM), task, window=window, renormalise=renormalise)
+    return replace(built, name=name, options=options)
+
+
+def resolve(model: str | Agent, cohort: Cohort | None = None) -> Agent:
+    """The agent that `model` names. A built-in one takes the bags and rewards that the data show."""
+    found = agent(model) if isinstance(model, str) else model
+    if not isinstance(found, Agent):
+        raise InputError(f"The model must be a name or a riskjax.Agent, not {type(model).__name__}.")
+    if cohort is not None and found.options is not None and cohort.task == found.task.name == ThreeBag.name:
+        shown = ThreeBag.settings_shown(cohort)
+        if not set(shown) <= set(found.options):
+            return agent(found.name, **shown | dict(found.options))
+    return found
+
+
+def expand(models: Any) -> list[str | Agent]:
+    """A list of models, from a list or comma-separated text; "plum:all" stands for its 32 variants."""
+    expanded: list[str | Agent] = []
+    for model in [name.strip() for name in models.split(",")] if isinstance(models, str) else models:
+        every = isinstance(model, str) and model.endswith(":all")
+        expanded += [model.replace(":all", f":{number}") for number in plum.VARIANTS] if every else [model]
+    return expanded

@@ -1,0 +1,148 @@
+"""A whole cohort's trials laid out for one vectorised scan, with people on the last axis.
+
+People are sorted by length and cut into blocks, and each block's trials into chunks. A scan visits the
+chunks in turn, so a long session pads only its own block, and a block's state stays in the processor's cache.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from riskjax.agents import scans
+from riskjax.agents.agent import Agent
+from riskjax.cohort import Cohort
+from riskjax.errors import InputError
+
+
+class Encoded(NamedTuple):
+    """All trials end to end as agents see them; for each, its run, its cohort row and whether it is scored."""
+
+    trials: Any
+    run: np.ndarray
+    row: np.ndarray
+    scored: np.ndarray
+
+
+def encode(agent: Agent, cohort: Cohort) -> Encoded:
+    if cohort.task != agent.task.name:
+        raise InputError(
+            f"{agent.name} is a model of the {agent.task.name} task, and these are {cohort.task} data. "
+            "`riskjax models` lists the models of each task."
+        )
+    trials, row = agent.task.encode(cohort)
+    run, scored = cohort.run_of_row[row], np.ones(len(row), bool)
+    if agent.window is not None:
+        scored = (trials.rt >= agent.window[0]) & (trials.rt <= agent.window[1]) & (trials.rt > 0)
+        if (unscored := np.flatnonzero(np.bincount(run, scored) == 0)).size:
+            where = agent.task.describe(cohort, row[np.searchsorted(run, unscored[0])])
+            raise InputError(
+                f"{where}: no decision of this block has a time from {agent.window[0]} to {agent.window[1]} s. "
+                "Give the times, leave the person out, or fit a model of choices alone."
+            )
+    return Encoded(trials, run, row, scored)
+
+
+class Packed(NamedTuple):
+    """The person in slot `n` is in column `n // blocks` of block `n % blocks`.
+
+    Attributes:
+        trials, scored: [session, chunk, trial, column]. Padding repeats a real trial, so it is valid input.
+        block, first: [session, chunk]: whose chunk it is, and whether it opens that block.
+        chunks: [session]: how many are in use. None scans them all, which reverse-mode gradients need.
+    """
+
+    trials: Any
+    scored: Any
+    block: Any
+    first: Any
+    chunks: Any
+
+
+def _rounded_up(count: int) -> int:
+    """To a number with two significant bits, so that similar cohorts share a compiled program."""
+    unit = 1 << max(count.bit_length() - 2, 0)
+    return -(-count // unit) * unit
+
+
+def pack(encoded: Encoded, run_of: np.ndarray, width: int, multiple: int = 8) -> tuple[Packed, np.ndarray]:
+    """Lay out the runs `run_of` [session, person] (-1 for none), in blocks of at most `width` people.
+
+    Returns the layout and each person's slot. Spare slots have no scored trial.
+    """
+    people = run_of.shape[1]
+    blocks = -(-people // width)
+    width = -(-people // (blocks * multiple)) * multiple
+    run_length = np.bincount(encoded.run)
+    order = np.argsort(-np.where(run_of >= 0, run_length[run_of], 0).max(axis=0), kind="stable")
+    runs = np.pad(run_of[:, order], ((0, 0), (0, blocks * width - people)), constant_values=-1)
+    runs = runs.reshape(-1, blocks, width)
+    length, opening = np.where(runs >= 0, run_length[runs], 0), (np.cumsum(run_length) - run_length)[runs]
+
+    longest = length.max(axis=2)
+    size = min((100, 50, 20), key=lambda size: (-(-longest // size) * (size + 2)).sum())
+    counts = -(-longest // size)
+    block, part = np.zeros((2, len(runs), _rounded_up(int(counts.sum(axis=1).max()))), np.int32)
+    for session, count in enumerate(counts):
+        used = np.repeat(np.arange(blocks), count)
+        block[session, : len(used)] = used
+        part[session, : len(used)] = np.arange(len(used)) - (np.cumsum(count) - count)[used]
+    in_use = np.arange(block.shape[1]) < counts.sum(axis=1)[:, None]
+
+    at = np.arange(len(runs))[:, None], block
+    position = (part[..., None] * size + np.arange(size))[..., None]
+    length, opening = length[at][:, :, None], opening[at][:, :, None]
+    source = opening + np.minimum(position, np.maximum(length - 1, 0))
+    scored = (position < length) & in_use[..., None, None] & encoded.scored[source]
+    trials = jax.tree.map(lambda x: x.astype(jax.dtypes.canonicalize_dtype(x.dtype))[source], encoded.trials)
+
+    rank = np.argsort(order)
+    packed = Packed(trials, scored, block, part == 0, counts.sum(axis=1).astype(np.int32))
+    return packed, rank % width * blocks + rank // width
+
+
+def slots(packed: Packed, slot: np.ndarray) -> int:
+    width = packed.scored.shape[-1]
+    return -(-len(slot) // width) * width
+
+
+def log_likelihood(agent: Agent, switches: scans.Values, params: Array, packed: Packed, session: Any) -> Array:
+    """[chain, slot] log-likelihoods of one session, for natural-scale `params` [parameter, chain, slot]."""
+    _, chains, count = params.shape
+    size, width = packed.scored.shape[-2:]
+    packed = jax.tree.map(jnp.asarray, packed)
+    by_block = jnp.moveaxis(params.reshape(-1, chains, width, count // width), -1, 0)
+
+    def over_people(function: Any, trial_axis: tuple = ()) -> Any:
+        inner = jax.vmap(function, in_axes=-1, out_axes=-1)
+        return jax.vmap(inner, in_axes=(-2, -2, *trial_axis) if trial_axis else -2, out_axes=-2)
+
+    start = over_people(partial(scans.start, agent, switches=switches))
+    step = partial(scans.step, agent, switches)
+
+    def advance(named: scans.Values, state: Any, trial: Any) -> Any:
+        if agent.broadcasts:
+            return step(named, state, jax.tree.map(lambda x: x[None], trial))
+        return over_people(step, (None,))(named, state, trial)
+
+    def named_values(block: Any) -> dict[str, Array]:
+        return dict(zip(agent.names, by_block[block], strict=True))
+
+    def visit(chunk: Any, carry: Any) -> Any:
+        state, totals = carry
+        block = packed.block[session, chunk]
+        named = named_values(block)
+        state = jax.tree.map(partial(jnp.where, packed.first[session, chunk]), start(named), state)
+        trials, scored = jax.tree.map(lambda x: x[session, chunk], (packed.trials, packed.scored[..., None, :]))
+        # A GPU launches a loop's body from the host on every turn; unrolled trials fuse into few kernels.
+        unroll = 1 if jax.default_backend() == "cpu" else min(size, 10)
+        zero = jnp.zeros((chains, width), params.dtype)
+        state, total = scans.accumulate(partial(advance, named), state, zero, trials, scored, unroll)
+        return state, totals.at[block].add(total)
+
+    chunks = packed.block.shape[1] if packed.chunks is None else packed.chunks[session]
+    carry = start(named_values(0)), jnp.zeros_like(by_block[:, 0])
+    return jnp.moveaxis(jax.lax.fori_loop(0, chunks, visit, carry)[1], 0, -1).reshape(chains, count)

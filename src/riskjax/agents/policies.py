@@ -1,0 +1,90 @@
+"""What an agent's policy returns: a distribution over its response to one trial."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from riskjax import wfpt
+from riskjax.tasks import decks
+
+
+class Softmax(NamedTuple):
+    """A choice among the four decks, with log-odds on the first axis."""
+
+    logits: Array
+
+    def _weights(self, trial: Any) -> tuple[Array, list[Array]]:
+        """The logits less their maximum, and their exponentials. Written out, the sums fuse into one loop."""
+        logits: Any = [self.logits[deck] for deck in range(4)]
+        if trial.empty is not None:
+            logits = [jnp.where(trial.empty >> deck & 1, -1e30, logit) for deck, logit in enumerate(logits)]
+        top = jax.lax.stop_gradient(jnp.maximum(jnp.maximum(*logits[:2]), jnp.maximum(*logits[2:])))
+        return decks.pick(logits, trial.choice) - top, [jnp.exp(logit - top) for logit in logits]
+
+    def log_prob(self, trial: Any) -> Array:
+        chosen, weights = self._weights(trial)
+        return chosen - jnp.log(sum(weights))
+
+    def probability(self, trial: Any) -> Array:
+        """Of each deck."""
+        _, weights = self._weights(trial)
+        return jnp.stack(weights) / sum(weights)
+
+    def sample(self, key: Array, trial: Any) -> Any:
+        _, (a, b, c, d) = self._weights(trial)
+        level = jax.random.uniform(key) * (a + b + c + d)
+        choice = sum((level >= edge).astype(jnp.int32) for edge in (a, a + b, a + b + c))
+        return trial._replace(choice=choice)
+
+
+class Logistic(NamedTuple):
+    """A choice of 1 (pump, or play) against 0, with these log-odds."""
+
+    logit: Array
+
+    def log_prob(self, trial: Any) -> Array:
+        toward = jnp.where(trial.choice == 1, self.logit, -self.logit)
+        # jax.nn.log_sigmoid is the same, but its log1p takes twice as long on a CPU.
+        against = jnp.where(toward < 0, toward, 0)
+        return against - jnp.log(1 + jnp.exp(2 * against - toward))
+
+    def probability(self, trial: Any) -> Array:
+        """Of choosing 1."""
+        return jax.nn.sigmoid(self.logit)
+
+    def sample(self, key: Array, trial: Any) -> Any:
+        return trial._replace(choice=(jax.random.uniform(key) < self.probability(trial)).astype(jnp.int32))
+
+
+class Diffusion(NamedTuple):
+    """A choice and its time from a Wiener process whose lower boundary is choice 1.
+
+    With a `window`, the density is conditional on a response of either kind within those times.
+    """
+
+    v: Array
+    a: Array
+    w: Array
+    t0: Array
+    window: tuple[float, float] | None = None
+
+    def log_prob(self, trial: Any) -> Array:
+        lower = trial.choice == 1
+        v, w = jnp.where(lower, self.v, -self.v), jnp.where(lower, self.w, 1 - self.w)
+        density = wfpt.log_density(trial.rt - self.t0, v, self.a, w)
+        if self.window is None:
+            return density
+        start, end = (edge - self.t0 for edge in self.window)
+        both = jnp.stack([v, -v]), self.a[None], jnp.stack([w, 1 - w])
+        this, other = wfpt.log_mass(start[None], end[None], *both)
+        return density - jnp.logaddexp(this, other)
+
+    def probability(self, trial: Any) -> Array:
+        """Of choosing 1."""
+        return wfpt.probability(self.v, self.a, self.w)
+
+    def sample(self, key: Array, trial: Any) -> Any:
+        lower, time = wfpt.sample(key, self.v, self.a, self.w)
+        return trial._replace(choice=lower.astype(jnp.int32), rt=self.t0 + time)

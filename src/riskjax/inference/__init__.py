@@ -1,0 +1,1 @@
+"""The population, the samplers and their diagnostics. Nothing here knows a task."""

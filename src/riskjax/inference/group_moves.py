@@ -1,0 +1,169 @@
+"""Moves of the group vectors: given the people, and carrying the people along."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from riskjax.inference.population import Population
+from riskjax.inference.target import State, Target
+
+
+class Site(NamedTuple):
+    """A Gaussian summary of what a person's data say about a latent value: exp(pull z - precision z² / 2)."""
+
+    precision: Any
+    pull: Any
+
+    def times(self, mean: Any, sd: Any, power: Any = 1) -> tuple[Any, Any]:
+        """The mean and SD of a normal multiplied by this site raised to `power`."""
+        shrink = 1 / (1 + power * self.precision * sd**2)
+        return (mean + power * self.pull * sd**2) * shrink, sd * shrink.__array_namespace__().sqrt(shrink)
+
+
+class Carry(NamedTuple):
+    """How the group and the people move together.
+
+    Attributes:
+        site: [session, parameter, 1, slot], with the person's other parameters integrated out.
+        follow: [session, parameter moved, parameter, 1, slot]: how far each follows when one is moved.
+        factor: [direction, entry, parameter, noise]: the steps. Direction p changes parameter p's group
+            vector, and the last changes every coefficient and nothing else.
+        edges: [direction]: the cumulative chance of each.
+    """
+
+    site: Site
+    follow: Any
+    factor: Any
+    edges: Any
+
+
+def spread_steps(population: Population) -> int:
+    return 3 * (len(population.broad) - len(population.mean))
+
+
+def noise_size(population: Population) -> int:
+    """How many standard normals per parameter and chain `given_people` needs."""
+    return len(population.mean) + spread_steps(population) * (spread_steps(population) // 3 + 2)
+
+
+def _log_uniform(noise: Array) -> Array:
+    """The log of a uniform number, from two standard normals. One kind of random number compiles once."""
+    return -(noise[0] ** 2 + noise[1] ** 2) / 2
+
+
+def given_people(noise: Array, population: Population, state: State) -> State:
+    """Draw the coefficients from their normal conditional, then walk the SDs and correlations."""
+    count = len(population.mean)
+    coefficients = _draw_coefficients(noise[:count], population, state)
+    group = jnp.concatenate([coefficients, state.group[count:]])
+    steps = noise[count:].reshape(spread_steps(population), -1, *noise.shape[1:])
+    return state._replace(group=_walk_spreads(steps, population, group, state.latent))
+
+
+def _weights(population: Population, group: Array) -> Array:
+    """Each group's inverse covariance across sessions: [group, session, session, parameter, chain]."""
+    sigma = population.split(group)[1]
+    return population.precision(group) / (sigma[:, :, None] * sigma[:, None])
+
+
+def _draw_coefficients(noise: Array, population: Population, state: State) -> Array:
+    design = population.design * (population.member * population.real)[:, None, None]
+    weights, used = _weights(population, state.group), population.used.T[:, None]
+    squares = jnp.einsum("gsqn,trn->gstqr", design, population.design)
+    sums = jnp.einsum("gsqn,tpcn->gstpcq", design, state.latent)
+    precision = (weights[..., None, None] * squares[:, :, :, None, None]).sum((0, 1, 2))
+    prior = (population.sd.T**-2)[:, None]
+    precision = precision * used[..., None] * used[..., None, :] + prior[..., None] * jnp.eye(len(noise))[None, None]
+    pull = (weights[..., None] * sums).sum((0, 1, 2)) * used + population.mean.T[:, None] * prior
+    noise = jnp.moveaxis(noise, 0, -1)
+    if noise.shape[-1] == 1:
+        # The usual case needs no call to LAPACK, which would cost more than the rest of this move.
+        return jnp.moveaxis((pull + noise * jnp.sqrt(precision[..., 0])) / precision[..., 0], -1, 0)
+    root = jnp.linalg.cholesky(precision)
+    shaken = pull + (root * noise[..., None, :]).sum(-1)
+    return jnp.moveaxis(jax.scipy.linalg.cho_solve((root, True), shaken[..., None])[..., 0], -1, 0)
+
+
+def _walk_spreads(steps: Array, population: Population, group: Array, latent: Array) -> Array:
+    """A random walk on log SD and atanh correlation. It sees the people through their scatter alone."""
+    member = population.member * population.real
+    residual = latent - population.moments(group)[0]
+    scatter = jnp.einsum("gn,stpcn->gstpc", member, residual[:, None] * residual)
+    people = member.sum(axis=1)[:, None, None, None]
+    scale = 2.4 / (steps.shape[1] - 2) ** 0.5
+
+    def log_target(group: Array) -> Array:
+        _, sigma, partial = population.split(group)
+        diagonal = jnp.stack([row[-1] for row in population.factor(group)])
+        terms = [
+            jnp.log(sigma) - people * jnp.log(sigma * diagonal),
+            -_weights(population, group) * scatter / 2,
+            jnp.log((1 - partial) * (1 + partial)),
+        ]
+        rows = [row for term in terms if term.size for row in term.reshape(-1, *group.shape[1:])]
+        return population.log_prior(group) + sum(rows)
+
+    def step(group: Array, noise: Array) -> tuple[Array, None]:
+        coefficients, sigma, partial = population.split(group)
+        _, stretch, turn = population.split(jnp.concatenate([coefficients, scale * noise[2:]]))
+        sigma = sigma * jnp.exp(stretch * jax.lax.rsqrt(2 * people + 1))
+        turn = turn * jax.lax.rsqrt(people.sum() + turn**2)
+        parts = [coefficients, sigma.reshape(-1, *group.shape[1:]), (partial + turn) / (1 + partial * turn)]
+        proposed = jnp.concatenate(parts)
+        accept = _log_uniform(noise) < log_target(proposed) - log_target(group)
+        return jnp.where(accept[None], proposed, group), None
+
+    return jax.lax.scan(step, group, steps)[0]
+
+
+def carrying_people(
+    noise: Array, level: Array, target: Target, carry: Carry, step: Array, state: State
+) -> tuple[State, Array, Array]:
+    """Step the group, and move each person as their own posterior would move if it were Gaussian.
+
+    A person whose data say little shifts and scales with the group, as in a non-centred model, and one whose
+    data say much stays. `noise` is [2 + noise, chain] standard normals and `level` [chain] is uniform.
+    Returns the state, the direction [direction, chain] that each chain took, and whether it was accepted.
+    """
+    population = target.population
+    index = sum(level > edge for edge in carry.edges[:-1])
+    direction = jnp.arange(len(carry.edges))[:, None] == index
+    change = jnp.einsum("kepm,kmc->epc", carry.factor, (direction * step[:, None])[:, None] * noise[2:])
+    group = state.group + change
+
+    shifts, log_jacobian = _transport(population, carry.site, state.group, group, state.latent)
+    latent = state.latent + sum(carry.follow[:, p] * shifts[:, p, None] for p in range(shifts.shape[1]))
+    log_likelihood = target.log_likelihoods(latent)
+    # Differences are taken person by person, so float32 stays accurate over many thousands.
+    prior = population.log_density(group, latent) - population.log_density(state.group, state.latent)
+    each = sum(log_likelihood - state.log_likelihood) + sum(prior + log_jacobian)
+    log_ratio = jnp.where(population.real > 0, each, 0).sum(axis=-1)
+    log_ratio += sum(population.log_prior(group) - population.log_prior(state.group))
+
+    accept = _log_uniform(noise) < log_ratio
+    keep = accept[:, None] & (population.real > 0)
+    moved = State(
+        jnp.where(keep[None, None], latent, state.latent),
+        jnp.where(keep[None], log_likelihood, state.log_likelihood),
+        jnp.where(accept[None, None], group, state.group),
+    )
+    return moved, direction, accept
+
+
+def _transport(population: Population, site: Site, old: Array, new: Array, latent: Array) -> tuple[Array, Array]:
+    """Session by session, the shift that keeps each value's standard score, and its log Jacobian."""
+    sides = [(*population.moments(group), population.factor(group), []) for group in (old, new)]
+    shifts, stretch = [], jnp.ones_like(latent[0])
+    for s in range(population.sessions):
+        priors = []
+        for mean, sd, rows, earlier in sides:
+            offset = sum(weight[..., None] * noise for weight, noise in zip(rows[s], earlier, strict=False))
+            priors.append((mean[s] + sd[s] * offset, sd[s] * rows[s][s][..., None]))
+        (centre, width), (new_centre, new_width) = (Site(site.precision[s], site.pull[s]).times(*p) for p in priors)
+        shifts.append(new_centre - centre + (new_width / width - 1) * (latent[s] - centre))
+        stretch *= new_width / width
+        for (*_, earlier), (mean, sd), value in zip(sides, priors, (latent[s], latent[s] + shifts[s]), strict=True):
+            earlier.append((value - mean) / sd)
+    return jnp.stack(shifts), jnp.log(stretch)

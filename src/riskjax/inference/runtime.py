@@ -1,0 +1,71 @@
+"""The machine: its cores, the compilation cache, and the progress bar."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import jax.experimental.compilation_cache.compilation_cache
+import numpy as np
+from tqdm import tqdm
+
+T = TypeVar("T")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def float_type() -> np.dtype:
+    return jax.dtypes.canonicalize_dtype(float)
+
+
+def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """Map over threads. XLA and NumPy release the interpreter's lock, so one CPU device uses every core."""
+    items, wide = list(items), float_type() == np.float64
+    if len(items) == 1:
+        return [function(items[0])]
+
+    def call(item: Any) -> T:
+        with jax.enable_x64(wide):  # A context of the caller's holds for the caller's thread only.
+            return function(item)
+
+    pool = ThreadPoolExecutor(cores())
+    try:
+        return list(pool.map(call, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def batches(count: int, most: int) -> list[slice]:
+    """Slices of at most `most` items that cover `count`, and share them evenly among the cores."""
+    pieces = min(-(-count // (most * cores())) * cores(), count)
+    return [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
+
+
+def keep_compilations() -> None:
+    """Turn on JAX's persistent compilation cache, unless the user has set it up or has nowhere to keep it."""
+    if jax.config.jax_compilation_cache_dir is None:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "riskjax"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError:
+            return
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.experimental.compilation_cache.compilation_cache.reset_cache()
+    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def progress_bar(show: bool | None, total: int, label: str) -> tqdm:
+    """On standard error. `None` shows it on a terminal or in a notebook."""
+    show = sys.stderr.isatty() or "ipykernel" in sys.modules if show is None else show
+    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"
+    return tqdm(total=total, desc=label, disable=not show, leave=False, bar_format=layout)

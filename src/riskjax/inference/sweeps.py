@@ -1,0 +1,86 @@
+"""The compiled program of the blocked sampler: one program serves exploration, warm-up and sampling."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from riskjax.inference import group_moves, person_moves
+from riskjax.inference.group_moves import Carry
+from riskjax.inference.person_moves import Mix, Proposal
+from riskjax.inference.target import State, Target
+
+
+class Plan(NamedTuple):
+    """What one call does.
+
+    Attributes:
+        power: [draw]: of the likelihood, on the way to each draw.
+        sweeps: Between draws.
+        free: Whether the group moves.
+        carry_every: The sweeps from one move that carries the people to the next.
+        adapt: The rate at which those moves' steps are tuned; 0 while draws are kept.
+    """
+
+    power: Any
+    sweeps: Any
+    mix: Mix
+    free: Any
+    carry_every: Any
+    adapt: Any
+
+
+def stream(seed: Array, count: Any, use: Any) -> Array:
+    """A key for each use in each sweep. Threefry needs its keys only to differ, which saves hashing them."""
+    return jax.random.wrap_key_data(seed + jnp.stack([jnp.uint32(count), jnp.uint32(use)]), impl="threefry2x32")
+
+
+def move_group(
+    key: Array, target: Target, carry: Carry, carrying: Any, adapt: Any, state: State, step: Array
+) -> tuple[State, Array]:
+    """The group given the people; then, if `carrying`, with them. Returns the state and the tuned steps."""
+    _, parameters, chains = state.group.shape
+    given, carried = group_moves.noise_size(target.population) * parameters, carry.factor.shape[-1] + 2
+    uniform = person_moves.uniforms(key, (1 + given + carried, chains), step.dtype)
+    noise = jax.lax.erf_inv(2 * uniform[1:] - 1) * 2**0.5
+    state = group_moves.given_people(noise[:given].reshape(-1, parameters, chains), target.population, state)
+
+    def with_people(state: State, step: Array) -> tuple[State, Array]:
+        state, direction, accepted = group_moves.carrying_people(noise[given:], uniform[0], target, carry, step, state)
+        return state, step * jnp.exp(adapt * (direction * (accepted[None] - 0.3)).sum(axis=1))
+
+    return jax.lax.cond(carrying, with_people, lambda *same: same, state, step)
+
+
+@jax.jit
+def advance(
+    seed: Array, target: Target, proposal: Proposal, carry: Carry, plan: Plan, state: State, step: Array
+) -> tuple[State, Array, State]:
+    """The state after the plan's draws, the tuned steps, and the draws."""
+    population = target.population
+
+    def sweep(power: Array, count: Array, chains: tuple[State, Array]) -> tuple[State, Array]:
+        state, step = chains
+
+        def in_session(session: Any, state: State) -> State:
+            key = stream(seed, count, 1 + session)
+            return person_moves.move(key, target, proposal, plan.mix, power, session, state)
+
+        sessions = population.sessions
+        state = in_session(0, state) if sessions == 1 else jax.lax.fori_loop(0, sessions, in_session, state)
+        if not population.pooled:
+            return state, step
+        carrying = count % plan.carry_every == 0
+        group = partial(move_group, stream(seed, count, 0), target, carry, carrying, plan.adapt)
+        return jax.lax.cond(plan.free, group, lambda *same: same, state, step)
+
+    def draw(chains: Any, inputs: Any) -> Any:
+        index, power = inputs
+        chains = jax.lax.fori_loop(index * plan.sweeps, (index + 1) * plan.sweeps, partial(sweep, power), chains)
+        return chains, chains[0]
+
+    indices = jnp.arange(len(plan.power), dtype=jnp.int32)
+    (state, step), history = jax.lax.scan(draw, (state, step), (indices, plan.power))
+    return state, step, history

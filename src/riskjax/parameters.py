@@ -1,0 +1,140 @@
+"""Parameters declared as data: a name, a meaning, a link to the latent scale, and priors."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import scipy.special
+
+from riskjax.errors import InputError
+
+# The NumPyro families that a prior may use, with the arguments that define each.
+FAMILIES = {
+    "Normal": ("loc", "scale"),
+    "HalfNormal": ("scale",),
+    "HalfCauchy": ("scale",),
+    "Exponential": ("rate",),
+    "LogNormal": ("loc", "scale"),
+    "Gamma": ("concentration", "rate"),
+    "InverseGamma": ("concentration", "rate"),
+    "Uniform": ("low", "high"),
+}
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A NumPyro distribution as plain data, so that it can be hashed, printed and saved."""
+
+    family: str
+    arguments: tuple[float, ...]
+
+    @classmethod
+    def of(cls, value: Any) -> "Prior":
+        """The prior that a NumPyro distribution, or text such as "HalfNormal(0.5)", describes."""
+        text = str(value)
+        if isinstance(value, dist.Distribution):
+            family = type(value).__name__
+            text = f"{family}({', '.join(str(getattr(value, name)) for name in FAMILIES.get(family, ()))})"
+        try:
+            family, inside = re.findall(r"^\s*(\w+)\((.*)\)\s*$", text)[0]
+            prior = cls(family, tuple(float(number) for number in inside.split(",")))
+            getattr(dist, family)(**dict(zip(FAMILIES[family], prior.arguments, strict=True)), validate_args=True)
+        except (AttributeError, IndexError, KeyError, ValueError):
+            known = ", ".join(f"{name}({', '.join(names)})" for name, names in FAMILIES.items())
+            raise InputError(f"{text} is not a usable prior. Give valid numbers to one of: {known}.") from None
+        return prior
+
+    def distribution(self) -> dist.Distribution:
+        return getattr(dist, self.family)(*self.arguments, validate_args=False)
+
+    def __str__(self) -> str:
+        return f"{self.family}({', '.join(f'{number:.10g}' for number in self.arguments)})"
+
+
+def normal(mean: float, sd: float) -> Prior:
+    return Prior("Normal", (mean, sd))
+
+
+def half_normal(sd: float) -> Prior:
+    return Prior("HalfNormal", (sd,))
+
+
+@dataclass(frozen=True)
+class Link:
+    """natural = offset + scale * curve(latent)."""
+
+    curve: Literal["identity", "probit", "logistic", "exp"] = "identity"
+    offset: float = 0.0
+    scale: float = 1.0
+
+    def __call__(self, latent: Any) -> Any:
+        """The natural value. NumPy input stays in NumPy, which spares summaries a compilation."""
+        in_jax = isinstance(latent, jax.Array)
+        xp, special = (jnp, jax.scipy.special) if in_jax else (np, scipy.special)
+        curves: dict[str, Callable[[Any], Any]] = {
+            "identity": lambda z: z,
+            "probit": lambda z: special.erfc(z * -(0.5**0.5)) / 2,
+            "logistic": special.expit,
+            "exp": xp.exp,
+        }
+        return self.offset + self.scale * curves[self.curve](latent)
+
+    def inverse(self, natural: Any) -> np.ndarray:
+        inverses = {"probit": scipy.special.ndtri, "logistic": scipy.special.logit, "exp": np.log}
+        return inverses.get(self.curve, np.asarray)((natural - self.offset) / self.scale)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = np.sort(self(np.array([-np.inf, np.inf])))
+        return float(low), float(high)
+
+    def __str__(self) -> str:
+        curve = {"identity": "z", "probit": "Φ(z)"}.get(self.curve, f"{self.curve}(z)")
+        scaled = curve if abs(self.scale) == 1 else f"{abs(self.scale):g} {curve}"
+        return f"{self.offset:g} {'+' if self.scale > 0 else '-'} {scaled}" if self.offset else scaled
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of an agent. All priors are on the latent scale.
+
+    Attributes:
+        mu: The normal prior of the population's mean.
+        sigma: The prior of the population's SD.
+        unpooled: The normal prior of a person who is fitted alone.
+        typical: The mean and SD of the population that simulations use unless they are given another.
+        below_fastest: A non-decision time. When a person is fitted alone, its link is their fastest scored
+            time multiplied by logistic(latent).
+    """
+
+    name: str
+    meaning: str
+    link: Link
+    mu: Prior
+    sigma: Prior
+    unpooled: Prior
+    typical: tuple[float, float]
+    below_fastest: bool = False
+
+
+def bounded(
+    name: str, meaning: str, low: float = 0, high: float = 1, *, typical: tuple[float, float] = (0, 0.4)
+) -> Parameter:
+    """A parameter between `low` and `high`, through the normal CDF, with hBayesDM's priors."""
+    link = Link("probit", low, high - low)
+    return Parameter(name, meaning, link, normal(0, 1), half_normal(0.2), normal(0, 1), typical)
+
+
+def free(name: str, meaning: str, *, typical: tuple[float, float] = (0, 1)) -> Parameter:
+    """A parameter on the whole real line, with hBayesDM's priors."""
+    return Parameter(name, meaning, Link(), normal(0, 1), Prior("HalfCauchy", (1,)), normal(0, 5), typical)
+
+
+def positive(name: str, meaning: str, *, typical: tuple[float, float] = (0, 0.4)) -> Parameter:
+    """A parameter above zero, through exp, with hBayesDM's priors."""
+    return Parameter(name, meaning, Link("exp"), normal(0, 1), half_normal(0.2), normal(0, 3), typical)

@@ -1,0 +1,11 @@
+"""The tasks: what a trial is, how the task answers a choice, and the summary scores."""
+
+from riskjax.tasks.bart import Bart
+from riskjax.tasks.igt import Igt
+from riskjax.tasks.play_pass import PlayPass
+from riskjax.tasks.task import Task
+from riskjax.tasks.three_bag import ThreeBag
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Igt, PlayPass, Bart, ThreeBag)}
+
+__all__ = ["TASKS", "Bart", "Igt", "PlayPass", "Task", "ThreeBag"]
