@@ -50,6 +50,14 @@ class Cohort:
         labels = self.runs["session"].unique().tolist()
         return sorted(labels, key=int) if all(str(label).isdecimal() for label in labels) else labels
 
+    @cached_property
+    def run_of(self) -> np.ndarray:
+        """[session, subject]: the position in `runs`, or -1 for a session that was missed."""
+        table = np.full((len(self.sessions), len(self.subjects)), -1)
+        session = pd.Index(self.sessions).get_indexer(pd.Index(self.runs["session"]))
+        table[session, pd.factorize(self.runs["subject"])[0]] = np.arange(len(self.runs))
+        return table
+
     def select(
         self,
         *,

@@ -27,12 +27,16 @@ class Encoded(NamedTuple):
     scored: np.ndarray
 
 
-def encode(agent: Agent, cohort: Cohort) -> Encoded:
+def require_task(agent: Agent, cohort: Cohort) -> None:
     if cohort.task != agent.task.name:
         raise InputError(
             f"{agent.name} is a model of the {agent.task.name} task, and these are {cohort.task} data. "
             "`riskjax models` lists the models of each task."
         )
+
+
+def encode(agent: Agent, cohort: Cohort) -> Encoded:
+    require_task(agent, cohort)
     trials, row = agent.task.encode(cohort)
     run, scored = cohort.run_of_row[row], np.ones(len(row), bool)
     if agent.window is not None:
@@ -46,20 +50,27 @@ def encode(agent: Agent, cohort: Cohort) -> Encoded:
     return Encoded(trials, run, row, scored)
 
 
-class Packed(NamedTuple):
-    """The person in slot `n` is in column `n // blocks` of block `n % blocks`.
+class Chunks(NamedTuple):
+    """The order of the scan.
 
     Attributes:
-        trials, scored: [session, chunk, trial, column]. Padding repeats a real trial, so it is valid input.
         block, first: [session, chunk]: whose chunk it is, and whether it opens that block.
-        chunks: [session]: how many are in use. None scans them all, which reverse-mode gradients need.
+        count: [session]: how many are in use. None scans them all, which reverse-mode gradients need.
+    """
+
+    block: Any
+    first: Any
+    count: Any
+
+
+class Packed(NamedTuple):
+    """Trials [session, chunk, trial, column]; slot `n` is column `n // blocks` of block `n % blocks`.
+
+    Padding repeats a real trial, so it is valid input, and is not `scored`.
     """
 
     trials: Any
     scored: Any
-    block: Any
-    first: Any
-    chunks: Any
 
 
 def _rounded_up(count: int) -> int:
@@ -68,16 +79,33 @@ def _rounded_up(count: int) -> int:
     return -(-count // unit) * unit
 
 
-def pack(encoded: Encoded, run_of: np.ndarray, width: int, multiple: int = 8) -> tuple[Packed, np.ndarray]:
-    """Lay out the runs `run_of` [session, person] (-1 for none), in blocks of at most `width` people.
+def _fastest_width(longest: np.ndarray, chains: int, multiple: int) -> int:
+    """Wide blocks spread a step's overhead; narrow ones stay in cache and pad unequal lengths less."""
+    people, widths = len(longest), []
+    for lanes in (640, 320, 160):
+        blocks = -(-people * chains // lanes)
+        widths.append(-(-people // (blocks * multiple)) * multiple)
+    return min(widths, key=lambda width: longest[::width].sum() * (width * chains + 40))
 
-    Returns the layout and each person's slot. Spare slots have no scored trial.
+
+def pack(
+    encoded: Encoded, run_of: np.ndarray, chains: int | None, multiple: int
+) -> tuple[Chunks, Packed, np.ndarray, int]:
+    """Lay out the runs `run_of` [session, person] (-1 for none) for `chains` at a time; None makes one block.
+
+    A block's width is a multiple of `multiple`. Also returns each person's slot, and the number of slots.
     """
-    people = run_of.shape[1]
+    people, run_length = run_of.shape[1], np.bincount(encoded.run)
+    needed = np.where(run_of >= 0, run_length[run_of], 0).max(axis=0)
+    order = np.argsort(-needed, kind="stable")
+    width = -(-people // multiple) * multiple
+    if chains is not None and jax.default_backend() == "cpu":
+        width = _fastest_width(needed[order], chains, multiple)
+    elif chains is not None:
+        # A GPU wants one block, unless a few long sessions would pad everyone else many times over.
+        while width > multiple and needed[order][::width].sum() * width > 4 * needed.sum():
+            width = -(-width // (2 * multiple)) * multiple
     blocks = -(-people // width)
-    width = -(-people // (blocks * multiple)) * multiple
-    run_length = np.bincount(encoded.run)
-    order = np.argsort(-np.where(run_of >= 0, run_length[run_of], 0).max(axis=0), kind="stable")
     runs = np.pad(run_of[:, order], ((0, 0), (0, blocks * width - people)), constant_values=-1)
     runs = runs.reshape(-1, blocks, width)
     length, opening = np.where(runs >= 0, run_length[runs], 0), (np.cumsum(run_length) - run_length)[runs]
@@ -100,20 +128,17 @@ def pack(encoded: Encoded, run_of: np.ndarray, width: int, multiple: int = 8) ->
     trials = jax.tree.map(lambda x: x.astype(jax.dtypes.canonicalize_dtype(x.dtype))[source], encoded.trials)
 
     rank = np.argsort(order)
-    packed = Packed(trials, scored, block, part == 0, counts.sum(axis=1).astype(np.int32))
-    return packed, rank % width * blocks + rank // width
+    chunks = Chunks(block, part == 0, counts.sum(axis=1).astype(np.int32))
+    return chunks, Packed(trials, scored), rank % width * blocks + rank // width, width * blocks
 
 
-def slots(packed: Packed, slot: np.ndarray) -> int:
-    width = packed.scored.shape[-1]
-    return -(-len(slot) // width) * width
-
-
-def log_likelihood(agent: Agent, switches: scans.Values, params: Array, packed: Packed, session: Any) -> Array:
+def log_likelihood(
+    agent: Agent, switches: scans.Values, params: Array, chunks: Chunks, packed: Packed, session: Any
+) -> Array:
     """[chain, slot] log-likelihoods of one session, for natural-scale `params` [parameter, chain, slot]."""
     _, chains, count = params.shape
     size, width = packed.scored.shape[-2:]
-    packed = jax.tree.map(jnp.asarray, packed)
+    chunks, packed = jax.tree.map(jnp.asarray, (chunks, packed))
     by_block = jnp.moveaxis(params.reshape(-1, chains, width, count // width), -1, 0)
 
     def over_people(function: Any, trial_axis: tuple = ()) -> Any:
@@ -133,9 +158,9 @@ def log_likelihood(agent: Agent, switches: scans.Values, params: Array, packed: 
 
     def visit(chunk: Any, carry: Any) -> Any:
         state, totals = carry
-        block = packed.block[session, chunk]
+        block = chunks.block[session, chunk]
         named = named_values(block)
-        state = jax.tree.map(partial(jnp.where, packed.first[session, chunk]), start(named), state)
+        state = jax.tree.map(partial(jnp.where, chunks.first[session, chunk]), start(named), state)
         trials, scored = jax.tree.map(lambda x: x[session, chunk], (packed.trials, packed.scored[..., None, :]))
         # A GPU launches a loop's body from the host on every turn; unrolled trials fuse into few kernels.
         unroll = 1 if jax.default_backend() == "cpu" else min(size, 10)
@@ -143,6 +168,6 @@ def log_likelihood(agent: Agent, switches: scans.Values, params: Array, packed: 
         state, total = scans.accumulate(partial(advance, named), state, zero, trials, scored, unroll)
         return state, totals.at[block].add(total)
 
-    chunks = packed.block.shape[1] if packed.chunks is None else packed.chunks[session]
+    visits = chunks.block.shape[1] if chunks.count is None else chunks.count[session]
     carry = start(named_values(0)), jnp.zeros_like(by_block[:, 0])
-    return jnp.moveaxis(jax.lax.fori_loop(0, chunks, visit, carry)[1], 0, -1).reshape(chains, count)
+    return jnp.moveaxis(jax.lax.fori_loop(0, visits, visit, carry)[1], 0, -1).reshape(chains, count)

@@ -4,136 +4,195 @@
 2. Scouts anneal again and again from the prior, to find each person's other modes.
 3. Each person's proposal, a mixture that covers those modes, is learnt from the draws over several windows.
 4. Everything is frozen, and draws are kept. Every move is then an exact Metropolis-Hastings or Gibbs step.
+5. If that falls short, the sampler learns from the kept draws and goes on, with everyone or with the few.
 """
 
-from collections.abc import Callable
-from typing import Any
+import math
+from collections.abc import Generator
+from dataclasses import replace
 
 import jax
 import numpy as np
 
-from riskjax.inference import diagnostics, learning, runtime, sweeps
+from riskjax.inference import chains, diagnostics, group_steps, learning, runtime
+from riskjax.inference.chains import CALL, Runner
 from riskjax.inference.person_moves import Mix
-from riskjax.inference.sweeps import Plan
-from riskjax.inference.target import CHAINS, DRAWS, IMPOSSIBLE, Draws, State, Target
+from riskjax.inference.placement import Placement
+from riskjax.inference.request import Request, Shortfall
+from riskjax.inference.target import CHAINS, Draws, Source
 
 WINDOW = 800
-CALL = 25
 SCOUTS = 96
-MOST_SWEEPS = 400
+# The autocorrelation time, in kept draws, at which R-hat stays under 1.01 in nearly every run of 4 x 1,000.
+AIM = 2.5
+MOST_SWEEPS = 256
+# A group that takes more sweeps than this to mix is taken to lie along a ridge.
+SLOW = 150
 
 GROPE = Mix(0.1, np.log(0.01), 0.0)
 SCOUT = Mix(0.1, np.log(0.1), np.log(1.5))
-SAMPLE = Mix(0.85, np.log(0.3), np.log(1.2))
+ANNEAL = np.r_[0, np.geomspace(0.01, 1, CALL - 8), np.ones(7)]
 import os,time
 DEBUG=os.environ.get("DBG")
 K=eval(os.environ.get("K","{}"))
 
 
-def layout(people: int) -> tuple[int, int]:
-    """How many jobs run side by side, and the chains in each: enough to fill the vector lanes."""
+def _layout(people: int, request: Request) -> tuple[int, int]:
+    """How many jobs run side by side, and the chains in each: enough of them to fill the vector lanes."""
+    wanted = K.get("C",16 if people <= 64 else 8 if people <= 192 else CHAINS)
     if not runtime.on_cpu():
-        return 1, 160
-    jobs = min(1 << runtime.cores().bit_length() - 1, 16)
-    return jobs, max(K.get("C",16 if people <= 64 else 8 if people <= 192 else CHAINS) // jobs, 1)
+        wanted = 160 if people <= 1000 else 32
+    alone = not runtime.on_cpu() or len(request.devices) > 1
+    jobs = 1 if alone else min(1 << runtime.cores().bit_length() - 1, 16)
+    # Each of the four reported chains is a whole number of short ones, each a whole number of calls long.
+    total = CHAINS * math.gcd(request.draws // CALL, max(wanted, jobs) // CHAINS)
+    return min(jobs, total), total // min(jobs, total)
 
 
-class Chains:
+def _person_times(draws: Draws) -> np.ndarray:
+    """Each slot's worst autocorrelation time, from the first lag alone: quick, and steady on short chains."""
+
+    def of(slots: slice) -> np.ndarray:
+        latent = draws.latent[:, :, slots]
+        jumps = (np.diff(latent) ** 2).mean(axis=(3, 4)) / (latent.var(axis=(3, 4)) + 1e-30)
+        return (4 / np.maximum(jumps, 1e-3) - 1).max(axis=(0, 1))
+
+    return np.concatenate(runtime.in_parallel(of, runtime.batches(draws.latent.shape[2], 64)))
+
+
+class Sampler:
     """The chains of one posterior, and what they have learnt about it."""
 
-    def __init__(self, target: Target, rng: np.random.Generator, jobs: int, chains: int, tick: Callable) -> None:
-        self.population, self.rng, self.tick = target.population, rng, tick
-        self.target, self.total = jax.device_put(target), jobs * chains
-        self.states = [self._dispersed(chains) for _ in range(jobs)]
-        self.summary, self.scouts = learning.blank(self.population), None
-        directions = self.population.mean.shape[1] + 1
-        self.step, self.sweeps = np.full(directions, 0.5, runtime.float_type()), 8
-        self.carry_every = K.get("ce",3)
-        jitter = 0.1 * rng.normal(size=(*self.population.broad.shape, 50))
-        self.carry = learning.carry(self.population, self.summary, jitter, np.ones(directions))
-        self.program: Any = None
+    def __init__(self, source: Source, request: Request) -> None:
+        self.source, self.request = source, request
+        jobs, each = _layout(len(source.population.real), request)
+        placement = Placement(request.devices)
+        target, self.slot = source.target(each, devices=placement.count)
+        self.population, self.total = target.population, jobs * each
+        self.runner = Runner(target, request.rng, placement, request.progress)
+        self.states = [chains.dispersed(request.rng, self.population, each) for _ in range(jobs)]
+        self.summary = learning.blank(self.population)
+        self.scouts: Draws | None = None
+        self.carry = group_steps.initial(request.rng, self.population)
+        self.sweeps, self.carries, self.slides = 8, 2, False
 
-    def _dispersed(self, chains: int) -> State:
-        group = np.repeat(self.population.broad[..., None], chains, axis=-1)
-        if self.population.pooled:
-            coefficients = self.population.split(group)[0]
-            coefficients += 0.5 * self.population.sd[..., None] * self.rng.normal(size=coefficients.shape)
-        mean, sd = self.population.moments(group)
-        latent = (mean + sd * self.rng.normal(size=mean.shape)).astype(group.dtype)
-        return State(latent, np.full_like(latent[:, 0], IMPOSSIBLE), group)
-
-    def _plan(self, sweeps: int, mix: Mix, *, power: Any = 1.0, free: bool = True, adapt: float = 0.0) -> Plan:
-        real, whole = runtime.float_type().type, np.int32
-        powers = np.broadcast_to(power, CALL).astype(real)
-        return Plan(powers, whole(sweeps), Mix(*map(real, mix)), np.bool_(free), whole(self.carry_every), real(adapt))
-
-    def _run(self, states: list[State], summary: learning.Summary, plan: Plan, calls: int) -> Draws:
-        """Advance `states` in place, each on a core of its own."""
+    def _run(self, draws: int, mix: Mix = chains.SAMPLE, adapt: float = 0.4) -> Draws:
+        plan = chains.plan(self.sweeps, mix, carries=self.carries, adapt=adapt)
         t=time.time()
-        inputs = self.target, *jax.device_put((learning.proposal(summary), self.carry, plan))
-        seeds = self.rng.integers(2**32, size=(len(states), calls, 2), dtype=np.uint32)
-        steps, chains = [self.step] * len(states), self.total // len(states)
-        if self.program is None:
-            lo = sweeps.advance.lower(seeds[0, 0], *inputs, states[0], self.step)
-            if DEBUG: print("lower",time.time()-t)
-            self.program = lo.compile()
-            if DEBUG: print("compile",time.time()-t); open("/opt/w/k.hlo","w").write(self.program.as_text())
-        draws = Draws.empty(states[0], self.total, calls * CALL)
-        for call in range(calls):
-
-            def job(index: int, call: int = call) -> None:
-                states[index], steps[index], history = self.program(seeds[index, call], *inputs, states[index], steps[index])
-                draws.write(history, slice(index * chains, (index + 1) * chains), slice(call * CALL, (call + 1) * CALL))
-
-            runtime.in_parallel(job, range(len(states)))
-        self.step = np.exp(np.log(np.array(steps)).mean(axis=0))
-        if DEBUG: print(f"run {calls}x{plan.sweeps} {time.time()-t:.2f}s  ns/lane {(time.time()-t)/calls/CALL/plan.sweeps/chains/draws.latent.shape[2]*1e9:.0f}")
-        return draws
-
-    def _window(self, mix: Mix) -> Draws:
-        plan = self._plan(self.sweeps, mix, adapt=0.05)
-        return self._run(self.states, self.summary, plan, max(WINDOW // (self.total * CALL), 1))
+        d= self.runner.run(self.states, self.summary, self.carry, plan, max(draws // (self.total * CALL), 1))
+        if DEBUG: print(f"run {draws}x{self.sweeps} carries {self.carries} {time.time()-t:.2f}s")
+        return d
 
     def _learn(self, draws: Draws, *, afresh: bool = False) -> float:
-        """Learn from a window. Returns its slowest group quantity's draws per effective draw."""
-        t=time.time()
+        """Learn from a window. Returns the sweeps that its slowest part took per effective draw."""
         self.summary = learning.learn(self.population, self.summary, draws, self.scouts, afresh=afresh)
-        if not self.population.pooled:
-            return 1.0
-        times = diagnostics.autocorrelation_time(draws.group)
-        need = np.append(times.max(axis=0), times[: len(self.population.mean)].max())
-        group = draws.group.reshape(*draws.group.shape[:2], -1)
-        self.carry = learning.carry(self.population, self.summary, group, need**2)
-        if DEBUG: print(f"learn {time.time()-t:.2f}",need.round(1),self.step.round(2))
-        return float(times.max())
+        # The few hardest people are left to `_refresh`.
+        times = _person_times(draws)[self.slot]
+        slowest = np.quantile(times, 0.98 if self.population.pooled else 0.8)
+        if self.population.pooled:
+            need = group_steps.need(self.population, self.summary, draws)
+            ridges = self._ridges(draws) if self.slides else None
+            self.carry = group_steps.carry(self.population, self.summary, draws.group, need**K.get("np",1.5), ridges)
+            self.carries = K.get("ca",8 if self.slides else int(np.clip(round(need.max() * self.population.sessions / 8), 1, 8)))
+            slowest = max(slowest, diagnostics.autocorrelation_time(draws.group).max())
+            if DEBUG: print("  need",need.round(1),"tau",diagnostics.autocorrelation_time(draws.group).max(0).round(1),"step",self.runner.step.round(2),"ll sd",draws.log_likelihood.sum((0,1)).mean(1).std().round(1))
+        if DEBUG: print("  people",np.quantile(times,[.5,.8,.98,1]).round(1))
+        return float(slowest) * self.sweeps
 
-    def _annealing(self, sweeps: int, mix: Mix) -> Plan:
-        return self._plan(sweeps, mix, power=np.r_[0, np.geomspace(0.01, 1, CALL - 8), np.ones(7)], free=False)
+    def _ridges(self, draws: Draws) -> np.ndarray:
+        put, count = self.runner.placement, draws.group[0, 0].size
+        state = draws.states(np.linspace(0, count - 1, 32).astype(int))
+        slopes = put.fetch(group_steps.slopes(self.runner.target, put.people(state.latent)))
+        return group_steps.ridges(self.population, draws, state.group, state.latent, slopes)
 
     def _scout(self) -> Draws:
         """The ends of many annealing runs, under a somewhat wider copy of each chain's population."""
-        states = []
-        for state in self.states:
-            group = np.array(state.group)
-            if self.population.pooled:
-                _, sigma, partial = self.population.split(group)
-                sigma *= 1.25
-                partial *= 0
-            states.append(state._replace(group=group))
-        runs = max(K.get("sc",SCOUTS) // self.total, 1)
-        draws = self._run(states, learning.without_mixture(self.summary), self._annealing(K.get("ss",8), SCOUT), runs)
-        return Draws(*(part.reshape(*part.shape[:-2], -1, CALL)[..., -4:].copy() for part in draws))
+        states = [state._replace(group=state.group.copy()) for state in self.states]
+        for state in states if self.population.pooled else ():
+            _, sigma, partial = self.population.split(state.group)
+            sigma *= 1.25
+            partial *= 0
+        summary = self.summary._replace(mixture=learning.blank(self.population).mixture)
+        plan = chains.plan(K.get("ss",8), SCOUT, power=ANNEAL)
+        runs = []
+        for _ in range(max(K.get("sc",SCOUTS) // self.total, 1)):
+            runs.append(Draws(*(part[..., -4:].copy() for part in self.runner.run(states, summary, self.carry, plan, 1))))
+        return Draws(*(np.concatenate(parts, axis=-2) for parts in zip(*runs, strict=True)))
 
     def warm_up(self) -> None:
-        self._run(self.states, self.summary, self._annealing(8, GROPE), 1)
-        self._learn(self._run(self.states, self.summary, self._plan(8, GROPE, adapt=0.1), 2), afresh=True)
+        self.request.stage("warming up", 4 * WINDOW + (SCOUTS + 3 * self.total) * CALL)
+        self.runner.run(self.states, self.summary, self.carry, chains.plan(8, GROPE, power=ANNEAL), 1)
+        self._learn(self._run(2 * self.total * CALL, GROPE), afresh=True)
         self.sweeps = 4
-        self._learn(self._window(SAMPLE), afresh=True)
+        self._learn(self._run(WINDOW), afresh=True)
         self.scouts = self._scout()
-        self._learn(self._window(SAMPLE), afresh=True)
-        self.sweeps = 8
-        for _ in range(2):
-            tau = self._learn(self._window(SAMPLE))
+        self._learn(self._run(WINDOW), afresh=True)
+        self.sweeps = 8 if self.population.pooled else 4
+        self._learn(self._run(WINDOW))
+        # Windows lengthen until one spans many autocorrelation times, so that its estimates can be trusted.
+        while (time := self._learn(self._run(WINDOW))) > 8 * self.sweeps and self.sweeps < MOST_SWEEPS // 2:
+            self.slides |= time > SLOW and self.population.pooled
+            self.sweeps *= 2
+            self.request.progress.total += WINDOW
+        self.sweeps = K.get("sw",int(np.clip(math.ceil(time / AIM), 3, MOST_SWEEPS)))
 
-    def sample(self) -> Draws:
-        return self._run(self.states, self.summary, self._plan(K.get("sw",12), SAMPLE), CHAINS * DRAWS // (self.total * CALL))
+    def sample(self, draws: int) -> Draws:
+        self.request.stage("sampling", draws)
+        return self._run(draws, adapt=0)
+
+    def extend(self, draws: Draws, shortfall: Shortfall) -> Draws:
+        """Sample on at half the rate or less. Earlier draws that nearly sufficed stay, thinned to that rate."""
+        short = draws.group.shape[-1] // 2 // CALL * CALL
+        every = max(draws.group[0, 0].size // (2 * WINDOW), 1)
+        self.slides |= self.population.pooled and self.sweeps * draws.group[0, 0].size / shortfall.ess > 4 * SLOW
+        self._learn(Draws(*(part[..., ::every] for part in draws)), afresh=True)
+        self.sweeps *= 2
+        if shortfall.ess < diagnostics.MIN_ESS / 2 or not short:
+            return self.sample(draws.group[0, 0].size)
+        later = self.sample((draws.group.shape[-1] - short) * self.total)
+        for old, new in zip(draws, later, strict=True):
+            old[..., :short] = old[..., 1 - 2 * short :: 2]
+            old[..., short:] = new
+        return draws
+
+    def refresh(self, draws: Draws, people: np.ndarray, moves: int) -> None:
+        """Give some people more moves from each kept draw, under that draw's group.
+
+        Each move leaves the posterior as it is, so the draws stay exact and become less dependent.
+        """
+        assert self.scouts is not None
+        # Repeats fill the set to a power of two, so that few sizes are ever compiled.
+        size, count = max(1 << (len(people) - 1).bit_length(), 8), draws.group[0, 0].size
+        for part in np.array_split(people, -(-len(people) // 32)):
+            members, each = np.resize(part, min(size, 32)), 25
+            target, slot = self.source.target(each, people=members)
+            target = replace(target, population=target.population.fixed())
+            order = np.argsort(slot)
+            slots, fresh = self.slot[members[order]], order < len(part)
+            runner = Runner(target, self.request.rng, Placement(), self.request.progress)
+            summary = jax.tree.map(lambda array, slots=slots: array[:, slots], self.summary)
+            own, scouts = draws.of_slots(slots), self.scouts.of_slots(slots)
+            for _ in range(2):
+                summary = learning.learn(target.population, summary, own, scouts, afresh=True)
+                states = [own.states(slice(first, first + each)) for first in range(0, count, each)]
+                moved = runner.run(states, summary, None, chains.plan(moves // 2, power=[1]), 1)
+                own = Draws(*(new.reshape(old.shape) for new, old in zip(moved, own, strict=True)))
+            draws.latent[:, :, slots[fresh]] = own.latent[:, :, fresh]
+            draws.log_likelihood[:, slots[fresh]] = own.log_likelihood[:, fresh]
+
+
+def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarray], Shortfall, None]:
+    sampler = Sampler(source, request)
+    sampler.warm_up()
+    draws, moves = sampler.sample(CHAINS * request.draws), 16
+    while True:
+        shortfall = yield draws.grouped(), sampler.slot
+        if DEBUG: print("short",shortfall)
+        # A person's poor mixing barely touches the group only if they are one among many.
+        few = not sampler.population.pooled or len(shortfall.people) <= len(sampler.slot) // 50
+        if few and not shortfall.group:
+            moves *= 2
+            request.stage(f"refining {len(shortfall.people)} people", 2 * CHAINS * request.draws * -(-len(shortfall.people) // 32))
+            sampler.refresh(draws, shortfall.people, moves)
+        else:
+            draws = sampler.extend(draws, shortfall)

@@ -29,7 +29,7 @@ class Carry(NamedTuple):
         site: [session, parameter, 1, slot], with the person's other parameters integrated out.
         follow: [session, parameter moved, parameter, 1, slot]: how far each follows when one is moved.
         factor: [direction, entry, parameter, noise]: the steps. Direction p changes parameter p's group
-            vector, and the last changes every coefficient and nothing else.
+            vector. The next changes every coefficient and nothing else. The last is a slide (see `_slid`).
         edges: [direction]: the cumulative chance of each.
     """
 
@@ -131,16 +131,20 @@ def carrying_people(
     index = sum(level > edge for edge in carry.edges[:-1])
     direction = jnp.arange(len(carry.edges))[:, None] == index
     change = jnp.einsum("kepm,kmc->epc", carry.factor, (direction * step[:, None])[:, None] * noise[2:])
-    group = state.group + change
+    slides = direction[-1]
+    slid, log_volume = _slid(population, state.group, change)
+    group = jnp.where(slides[None, None], slid, state.group + change)
 
-    shifts, log_jacobian = _transport(population, carry.site, state.group, group, state.latent)
-    latent = state.latent + sum(carry.follow[:, p] * shifts[:, p, None] for p in range(shifts.shape[1]))
+    site = Site(*(jnp.where(slides[None, None, :, None], 0, part) for part in carry.site))
+    shifts, log_jacobian = _transport(population, site, state.group, group, state.latent)
+    followed = sum(carry.follow[:, p] * shifts[:, p, None] for p in range(shifts.shape[1]))
+    latent = state.latent + jnp.where(slides[None, None, :, None], shifts, followed)
     log_likelihood = target.log_likelihoods(latent)
     # Differences are taken person by person, so float32 stays accurate over many thousands.
     prior = population.log_density(group, latent) - population.log_density(state.group, state.latent)
     each = sum(log_likelihood - state.log_likelihood) + sum(prior + log_jacobian)
     log_ratio = jnp.where(population.real > 0, each, 0).sum(axis=-1)
-    log_ratio += sum(population.log_prior(group) - population.log_prior(state.group))
+    log_ratio += sum(population.log_prior(group) - population.log_prior(state.group)) + slides * log_volume
 
     accept = _log_uniform(noise) < log_ratio
     keep = accept[:, None] & (population.real > 0)
@@ -150,6 +154,20 @@ def carrying_people(
         jnp.where(accept[None, None], group, state.group),
     )
     return moved, direction, accept
+
+
+def _slid(population: Population, group: Array, change: Array) -> tuple[Array, Array]:
+    """A step in log SDs and means, for a move in which everyone is carried in full, and its log Jacobian.
+
+    Such a move follows a ridge that all people share, as when only a product of parameters is identified.
+    For a parameter that `scales`, means are measured in SDs and grow with them, which straightens the ridge.
+    """
+    (coefficients, sigma, partial), (shift, growth, _) = population.split(group), population.split(change)
+    sigma, growth = (part.reshape(-1, *group.shape[1:]) for part in (sigma, growth))
+    scales = population.scales[:, None] / len(sigma)
+    unit, stretch = jnp.exp(scales * sum(jnp.log(sigma))), population.used[..., None] * (scales * sum(growth))[None]
+    parts = [(coefficients + shift * unit[None]) * jnp.exp(stretch), sigma * jnp.exp(growth), partial]
+    return jnp.concatenate(parts), sum(sum(growth) + sum(stretch))
 
 
 def _transport(population: Population, site: Site, old: Array, new: Array, latent: Array) -> tuple[Array, Array]:

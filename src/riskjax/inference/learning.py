@@ -1,4 +1,4 @@
-"""What the blocked sampler learns from its warm-up draws: a proposal for each person, and the group's steps."""
+"""What the blocked sampler learns from its warm-up draws: a summary of each person's posterior."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from riskjax.inference import runtime
-from riskjax.inference.group_moves import Carry, Site
+from riskjax.inference.group_moves import Site
 from riskjax.inference.mixture import Mixture, Points
 from riskjax.inference.person_moves import Proposal
 from riskjax.inference.population import Population
@@ -38,27 +38,16 @@ def blank(population: Population) -> Summary:
     """Before any data: every proposal is the prior."""
     shape, size = (population.sessions, len(population.real)), population.mean.shape[1]
     nothing = Site(*np.zeros((2, *shape, size)))
-    return without_mixture(Summary(None, nothing, nothing, np.broadcast_to(np.eye(size), (*shape, size, size))))  # type: ignore[arg-type]
-
-
-def without_mixture(summary: Summary) -> Summary:
-    """With standard normals for components, so that a proposal is the prior times the site."""
-    *units, size = summary.own.pull.shape
-    shape = (*units, COMPONENTS)
-    identity = np.broadcast_to(np.eye(size), (*shape, size, size))
-    return summary._replace(mixture=Mixture(np.ones(shape) / COMPONENTS, np.zeros((*shape, size)), identity))
-
-
-def for_slots(population: Population, slots: slice) -> Population:
-    by_slot = {name: getattr(population, name)[..., slots] for name in ("design", "member", "real")}
-    return Population(**vars(population) | by_slot)
+    identity = np.broadcast_to(np.eye(size), (*shape, COMPONENTS, size, size))
+    mixture = Mixture(np.ones(identity.shape[:-2]), np.zeros(identity.shape[:-1]), identity)
+    return Summary(mixture, nothing, nothing, identity[:, :, 0])
 
 
 def _with_priors(population: Population, draws: Draws, slots: slice) -> np.ndarray:
     """The latent values, and their prior means and SDs: each [session and slot, parameter, point]."""
     latent = draws.latent[:, :, slots].reshape(*draws.latent.shape[:2], -1, draws.group[0, 0].size)
     group = draws.group.reshape(*draws.group.shape[:2], -1)
-    mean, sd = for_slots(population, slots).conditional(group, latent.mT)
+    mean, sd = population.with_people(lambda part: part[..., slots]).conditional(group, latent.mT)
     stacked = np.stack(np.broadcast_arrays(latent, mean.mT, sd.mT)).swapaxes(2, 3)
     return stacked.reshape(3, -1, *stacked.shape[3:])
 
@@ -122,7 +111,7 @@ def learn(population: Population, known: Summary, draws: Draws, scouts: Draws | 
     return jax.tree.map(lambda *pieces: np.concatenate(pieces, axis=1), *parts)
 
 
-def _slots_last(part: np.ndarray) -> np.ndarray:
+def slots_last(part: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.moveaxis(part, 1, -1)[..., None, :], runtime.float_type())
 
 
@@ -138,20 +127,6 @@ def proposal(summary: Summary) -> Proposal:
     root = np.linalg.cholesky(np.concatenate([0.85 * covariance, 2.5 * whole], axis=2))
     height = weight / np.einsum("...ii->...i", root).prod(axis=-1)
     parts = np.concatenate([mean, centre], axis=2), root, np.linalg.inv(root), weight.cumsum(axis=2)
-    return jax.tree.map(_slots_last, Proposal(summary.own, *parts, height / height.max(axis=2, keepdims=True)))
+    return jax.tree.map(slots_last, Proposal(summary.own, *parts, height / height.max(axis=2, keepdims=True)))
 
 
-def carry(population: Population, summary: Summary, group: np.ndarray, need: np.ndarray) -> Carry:
-    """Steps shaped like the draws `group` [entry, parameter, draw], taken as often as each direction's `need`."""
-    entries, parameters, _ = group.shape
-    moves = np.ones((entries, parameters), bool)
-    moves[: len(population.used)] = population.used > 0
-    masks = [moves & (np.arange(parameters) == index) for index in range(parameters)]
-    masks.append(moves & (np.arange(entries) < len(population.used))[:, None])
-    factor = np.zeros((len(masks), entries, parameters, max(mask.sum() for mask in masks)))
-    for direction, mask in zip(factor, masks, strict=True):
-        covariance = np.atleast_2d(np.cov(group[mask]))
-        root = np.linalg.cholesky(covariance + np.diag(0.01 * np.diag(covariance) + 1e-12))
-        direction[mask, : len(root)] = root / len(root) ** 0.5
-    steps = (part.astype(runtime.float_type()) for part in (factor, np.cumsum(need) / need.sum()))
-    return Carry(jax.tree.map(_slots_last, summary.marginal), _slots_last(summary.follow), *steps)

@@ -6,7 +6,7 @@ chain]; people's latent values are [session, parameter, chain, slot]. The algebr
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -31,6 +31,7 @@ class Population:
     mean, sd: [coefficient, parameter]: the coefficients' normal priors.
     used: [coefficient, parameter]: 0 where a parameter's formula lacks that effect.
     concentration: [parameter]: of the LKJ prior on the correlations between sessions.
+    scales: [parameter]: 1 where latent 0 is natural 0, so that multiplying everyone's value is a natural move.
     broad: [entry, parameter]: a wide group vector. Exploration starts under it; unpooled people keep it.
     sigma_priors: One for each parameter; None for a fixed population.
     """
@@ -42,6 +43,7 @@ class Population:
     sd: Any
     used: Any
     concentration: Any
+    scales: Any
     broad: Any
     sigma_priors: tuple[Prior, ...] | None = field(metadata={"static": True})
 
@@ -57,6 +59,13 @@ class Population:
     def pairs(self) -> list[tuple[int, int]]:
         """The (earlier, later) sessions of each correlation."""
         return [(early, late) for late in range(self.sessions) for early in range(late)]
+
+    def with_people(self, change: Callable[[Any], Any]) -> "Population":
+        """With `change` applied to each array whose last axis is people."""
+        return replace(self, design=change(self.design), member=change(self.member), real=change(self.real))
+
+    def fixed(self) -> "Population":
+        return replace(self, sigma_priors=None)
 
     def split(self, group: Any) -> tuple[Any, Any, Any]:
         """The coefficients, the SDs [group, session, ...] and the partial correlations."""
@@ -147,8 +156,8 @@ def whiten(rows: Matrix, values: Any) -> list[Any]:
 def model(population: Population, log_likelihood: Callable[[Array], Array]) -> Array:
     """The population as a non-centred NumPyro model. Returns the latent values [session, parameter, slot].
 
-    `log_likelihood` maps them to log-likelihoods of any shape. The sites are `coefficients`, `sigma`,
-    `cholesky` (with several sessions) and `noise`; `group`, `mu` and `latent` are recorded.
+    `log_likelihood` maps them to log-likelihoods of any shape. The sites are `coefficients`, `sigma_0`,
+    `sigma_1`, ..., `cholesky` (with several sessions) and `noise`; `group`, `mu`, `sigma` and `latent` are recorded.
     """
     population = jax.tree.map(jnp.asarray, population)
     sessions, (_, parameters), slots = population.sessions, population.mean.shape, len(population.real)

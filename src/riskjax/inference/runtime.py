@@ -5,12 +5,15 @@ import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event as Stop
 from typing import Any, TypeVar
 
 import jax
 import jax.experimental.compilation_cache.compilation_cache
 import numpy as np
 from tqdm import tqdm
+
+from riskjax.errors import InputError
 
 T = TypeVar("T")
 
@@ -27,11 +30,17 @@ def float_type() -> np.dtype:
     return jax.dtypes.canonicalize_dtype(float)
 
 
-def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+def generator(seed: int) -> np.random.Generator:
+    if not (isinstance(seed, int | np.integer) and seed >= 0):
+        raise InputError(f"seed is {seed!r}. Give a whole number, 0 or more.")
+    return np.random.default_rng(seed)
+
+
+def in_parallel(function: Callable[[Any], T], items: Iterable[Any], stop: Stop | None = None) -> list[T]:
     """Map over threads. XLA and NumPy release the interpreter's lock, so one CPU device uses every core."""
     items, wide = list(items), float_type() == np.float64
-    if len(items) == 1:
-        return [function(items[0])]
+    if len(items) <= 1:
+        return [function(item) for item in items]
 
     def call(item: Any) -> T:
         with jax.enable_x64(wide):  # A context of the caller's holds for the caller's thread only.
@@ -41,7 +50,15 @@ def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     try:
         return list(pool.map(call, items))
     finally:
+        if stop is not None:
+            stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+def until_interrupted(work: Callable[[int, Stop], None], jobs: int) -> None:
+    """Run `work(job, stop)` for each job in parallel. Ctrl-C sets `stop`, which long work should heed."""
+    stop = Stop()
+    in_parallel(lambda job: work(job, stop), range(jobs), stop)
 
 
 def batches(count: int, most: int) -> list[slice]:
@@ -64,7 +81,7 @@ def keep_compilations() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def progress_bar(show: bool | None, total: int, label: str) -> tqdm:
+def progress_bar(show: bool | None, total: int = 1, label: str = "compiling") -> tqdm:
     """On standard error. `None` shows it on a terminal or in a notebook."""
     show = sys.stderr.isatty() or "ipykernel" in sys.modules if show is None else show
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}"

@@ -12,6 +12,8 @@ from riskjax.inference.group_moves import Carry
 from riskjax.inference.person_moves import Mix, Proposal
 from riskjax.inference.target import State, Target
 
+MOST_CARRIES = 3
+
 
 class Plan(NamedTuple):
     """What one call does.
@@ -20,7 +22,7 @@ class Plan(NamedTuple):
         power: [draw]: of the likelihood, on the way to each draw.
         sweeps: Between draws.
         free: Whether the group moves.
-        carry_every: The sweeps from one move that carries the people to the next.
+        carries: How many moves that carry the people there are in four sweeps.
         adapt: The rate at which those moves' steps are tuned; 0 while draws are kept.
     """
 
@@ -28,7 +30,7 @@ class Plan(NamedTuple):
     sweeps: Any
     mix: Mix
     free: Any
-    carry_every: Any
+    carries: Any
     adapt: Any
 
 
@@ -38,27 +40,30 @@ def stream(seed: Array, count: Any, use: Any) -> Array:
 
 
 def move_group(
-    key: Array, target: Target, carry: Carry, carrying: Any, adapt: Any, state: State, step: Array
+    key: Array, target: Target, carry: Carry, carries: Any, adapt: Any, state: State, step: Array
 ) -> tuple[State, Array]:
-    """The group given the people; then, if `carrying`, with them. Returns the state and the tuned steps."""
+    """The group given the people, then `carries` times with them. Returns the state and the tuned steps."""
     _, parameters, chains = state.group.shape
-    given, carried = group_moves.noise_size(target.population) * parameters, carry.factor.shape[-1] + 2
-    uniform = person_moves.uniforms(key, (1 + given + carried, chains), step.dtype)
-    noise = jax.lax.erf_inv(2 * uniform[1:] - 1) * 2**0.5
+    given, each = group_moves.noise_size(target.population) * parameters, carry.factor.shape[-1] + 3
+    uniform = person_moves.uniforms(key, (given + MOST_CARRIES * each, chains), step.dtype)
+    noise = jax.lax.erf_inv(2 * uniform - 1) * 2**0.5
     state = group_moves.given_people(noise[:given].reshape(-1, parameters, chains), target.population, state)
+    uniform, noise = (part[given:].reshape(MOST_CARRIES, each, chains) for part in (uniform, noise))
 
-    def with_people(state: State, step: Array) -> tuple[State, Array]:
-        state, direction, accepted = group_moves.carrying_people(noise[given:], uniform[0], target, carry, step, state)
-        return state, step * jnp.exp(adapt * (direction * (accepted[None] - 0.3)).sum(axis=1))
+    def with_people(index: Array, chains: tuple[State, Array]) -> tuple[State, Array]:
+        state, step = chains
+        moved = group_moves.carrying_people(noise[index, 1:], uniform[index, 0], target, carry, step, state)
+        state, direction, accepted = moved
+        return state, step * jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
 
-    return jax.lax.cond(carrying, with_people, lambda *same: same, state, step)
+    return jax.lax.fori_loop(0, carries, with_people, (state, step))
 
 
 @jax.jit
 def advance(
-    seed: Array, target: Target, proposal: Proposal, carry: Carry, plan: Plan, state: State, step: Array
-) -> tuple[State, Array, State]:
-    """The state after the plan's draws, the tuned steps, and the draws."""
+    seed: Array, target: Target, proposal: Proposal, carry: Any, plan: Plan, state: State, step: Array
+) -> tuple[Array, State]:
+    """The tuned steps, and the plan's draws. An unpooled posterior needs no `carry`."""
     population = target.population
 
     def sweep(power: Array, count: Array, chains: tuple[State, Array]) -> tuple[State, Array]:
@@ -72,8 +77,8 @@ def advance(
         state = in_session(0, state) if sessions == 1 else jax.lax.fori_loop(0, sessions, in_session, state)
         if not population.pooled:
             return state, step
-        carrying = count % plan.carry_every == 0
-        group = partial(move_group, stream(seed, count, 0), target, carry, carrying, plan.adapt)
+        carries = (plan.carries + count % 4) // 4
+        group = partial(move_group, stream(seed, count, 0), target, carry, carries, plan.adapt)
         return jax.lax.cond(plan.free, group, lambda *same: same, state, step)
 
     def draw(chains: Any, inputs: Any) -> Any:
@@ -82,5 +87,5 @@ def advance(
         return chains, chains[0]
 
     indices = jnp.arange(len(plan.power), dtype=jnp.int32)
-    (state, step), history = jax.lax.scan(draw, (state, step), (indices, plan.power))
-    return state, step, history
+    (_, step), history = jax.lax.scan(draw, (state, step), (indices, plan.power))
+    return step, history

@@ -1,8 +1,8 @@
 """What a sampler is given, and what it returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from riskjax.inference.population import Population
 
 # Impossible values get this log-likelihood, so that a chain that starts among them can walk out.
 IMPOSSIBLE = -1e30
-CHAINS, DRAWS = 4, 1000
+CHAINS = 4
 
 
 @jax.tree_util.register_dataclass
@@ -21,16 +21,23 @@ CHAINS, DRAWS = 4, 1000
 class Target:
     """A posterior.
 
-    `function(data, latent, session)` maps one session's latent values [parameter, chain, slot] to
-    log-likelihoods [chain, slot]. It must be hashable: it is the key to compiled programs.
+    `function(shared, columns, latent, session)` maps one session's latent values [parameter, chain, slot] to
+    log-likelihoods [chain, slot]. It must be hashable: it is the key to compiled programs. The arrays in
+    `columns` have people on their last axis, and an equal cut of that axis goes with an equal cut of the slots.
     """
 
-    function: Callable[[Any, Array, Any], Array] = field(metadata={"static": True})
-    data: Any
+    function: Callable[[Any, Any, Array, Any], Array] = field(metadata={"static": True})
+    shared: Any
+    columns: Any
     population: Population
 
+    def with_people(self, change: Callable[[Any], Any]) -> "Target":
+        """With `change` applied to each array whose last axis is people."""
+        columns = jax.tree.map(change, self.columns)
+        return replace(self, columns=columns, population=self.population.with_people(change))
+
     def log_likelihood(self, latent: Array, session: Any) -> Array:
-        value = self.function(self.data, latent, session)
+        value = self.function(self.shared, self.columns, latent, session)
         return jnp.where(value > IMPOSSIBLE, value, IMPOSSIBLE)
 
     def log_likelihoods(self, latent: Array) -> Array:
@@ -38,6 +45,22 @@ class Target:
         if len(latent) == 1:
             return self.log_likelihood(latent[0], 0)[None]
         return jax.lax.map(lambda pair: self.log_likelihood(*pair), (latent, jnp.arange(len(latent))))
+
+
+class Source(Protocol):
+    """A posterior that a sampler lays out as suits it."""
+
+    @property
+    def population(self) -> Population:
+        """With people in their own order, and no spare slots."""
+
+    def target(
+        self, chains: int | None, *, people: np.ndarray | None = None, devices: int = 1, differentiable: bool = False
+    ) -> tuple[Target, np.ndarray]:
+        """The posterior of `people` (by default all), and the slot of each.
+
+        The layout is the fastest for `chains` at a time. With None, each person has one column and one slot.
+        """
 
 
 class State(NamedTuple):
@@ -72,6 +95,14 @@ class Draws(NamedTuple):
         self.latent[..., chains, draws] = latent.transpose(1, 2, 4, 3, 0)
         self.log_likelihood[..., chains, draws] = log_likelihood.transpose(1, 3, 2, 0)
         self.group[..., chains, draws] = group.transpose(1, 2, 3, 0)
+
+    def of_slots(self, slots: Any) -> "Draws":
+        return Draws(self.latent[:, :, slots], self.log_likelihood[:, slots], self.group)
+
+    def states(self, chosen: Any) -> State:
+        """The draws `chosen` from all chains laid end to end, each as a chain of its own."""
+        latent, log_likelihood, group = (part.reshape(*part.shape[:-2], -1)[..., chosen] for part in self)
+        return State(latent.mT, log_likelihood.mT, group)
 
     def grouped(self) -> "Draws":
         """As four chains, each made of independent short chains laid end to end."""

@@ -1,0 +1,100 @@
+"""A cohort's summary scores, and its log-likelihood at given parameters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from riskjax import priors
+from riskjax.agents import catalogue, packed
+from riskjax.agents.agent import Agent
+from riskjax.agents.packed import Encoded
+from riskjax.cohort import KEYS, Cohort
+from riskjax.errors import InputError, listing
+from riskjax.inference import runtime
+from riskjax.io import read, read_table
+from riskjax.problem import Problem, in_slots
+from riskjax.tasks import TASKS, ThreeBag
+from riskjax.tasks.task import Rows
+
+
+def scores(data: Any, *, by_balloon: bool = False, **settings: Any) -> pd.DataFrame:
+    """The task's summary scores for each person and session.
+
+    `settings` are the task's: `pop_range=(0, 127)` adds M to a classic BART. For the three-bag task,
+    `by_balloon` gives a row for each balloon, with its M.
+    """
+    cohort = read(data)
+    shown = ThreeBag.settings_shown(cohort) if cohort.task == ThreeBag.name else {}
+    task, keys = TASKS[cohort.task].configured(shown | settings), cohort.runs[KEYS]
+    if not by_balloon:
+        return keys.assign(**task.scores(Rows.of(cohort), len(keys)))
+    if not isinstance(task, ThreeBag):
+        raise InputError("Only the three-bag task has scores by balloon. Leave by_balloon out.")
+    columns, run = task.balloons(Rows.of(cohort))
+    return keys.iloc[run].reset_index(drop=True).assign(**columns)
+
+
+def parameter_values(agent: Agent, runs: pd.DataFrame, params: Any) -> np.ndarray:
+    """[parameter, run] from one set of values, or from a table with a row for each person or run."""
+    if isinstance(params, Mapping | pd.Series) and all(np.ndim(value) == 0 for value in dict(params).values()):
+        if extra := sorted(set(dict(params)) - set(agent.names)):
+            raise InputError(f"{agent.name} has no parameter {extra[0]!r}. It has {', '.join(agent.names)}.")
+        table = pd.DataFrame(dict(params), index=runs.index)
+    else:
+        table = read_table(pd.DataFrame(params) if isinstance(params, Mapping) else params)
+        if keys := [key for key in KEYS if key in table]:
+            table = table.astype(dict.fromkeys(keys, str))
+            if "parameter" in table and "mean" in table:
+                table = table.pivot(index=keys, columns="parameter", values="mean").reset_index()
+            if (twice := table.duplicated(keys)).any():
+                raise InputError(f"The parameters have several rows for {listing(table[twice][keys[0]])}. Keep one.")
+            table = runs[keys].astype(str).merge(table, how="left", on=keys)
+        elif len(table) != len(runs):
+            raise InputError(f"The parameters have {len(table)} rows for {len(runs)} sessions. Add a subject column.")
+    if missing := [name for name in agent.names if name not in table]:
+        raise InputError(f"{agent.name} also needs a value for {', '.join(missing)}.")
+    values = table[agent.names].apply(pd.to_numeric, errors="coerce").to_numpy(float).T
+    for parameter, own in zip(agent.parameters, values, strict=True):
+        low, high = parameter.link.bounds
+        if (bad := ~((own >= low) & (own <= high) & np.isfinite(own))).any():
+            raise InputError(
+                f"{parameter.name} is {own[bad][0]} for {listing(runs['subject'][bad].unique())}. "
+                f"Give a value on its natural scale, from {low:g} to {high:g}."
+            )
+    return values
+
+
+@jax.jit
+def _evaluate(target: Any, values: jax.Array) -> jax.Array:
+    return target.function(target.shared, target.columns, values, 0)
+
+
+def log_likelihoods(agent: Agent, encoded: Encoded, values: np.ndarray) -> np.ndarray:
+    """[set, run] for natural-scale `values` [parameter, set, run]."""
+    size, sets, runs = values.shape
+    each = min(sets, 16 if runtime.on_cpu() else 256)
+    population = priors.fixed_population(np.zeros(size), np.ones(size), runs)
+    target, slot = Problem(agent, encoded, np.arange(runs)[None], population, linked=False).target(each)
+    target, slots = jax.device_put(target), len(target.population.real)
+
+    def of(first: int) -> np.ndarray:
+        chosen = values[:, np.arange(first, first + each) % sets]
+        return np.asarray(_evaluate(target, in_slots(chosen, slot, slots)))[:, slot]
+
+    return np.concatenate([of(0), *runtime.in_parallel(of, range(each, sets, each))])[:sets]
+
+
+def log_likelihood(model: str | Agent, data: Any, params: Any) -> pd.DataFrame:
+    """The log-likelihood of each person and session.
+
+    `params` are on the natural scale: a dict for everyone, or a table with `subject`, perhaps `session`, and a
+    column for each parameter. A table from `Fit.subjects` serves too, by its means.
+    """
+    cohort: Cohort = read(data)
+    agent = catalogue.resolve(model, cohort)
+    encoded, values = packed.encode(agent, cohort), parameter_values(agent, cohort.runs, params)
+    runtime.keep_compilations()
+    return cohort.runs[KEYS].assign(log_likelihood=log_likelihoods(agent, encoded, values[:, None])[0].astype(float))

@@ -1,0 +1,81 @@
+"""Running the blocked sampler's compiled program: dispersed starts, plans, and calls spread over the cores."""
+
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from riskjax.inference import learning, runtime, sweeps
+from riskjax.inference.group_moves import Carry
+from riskjax.inference.person_moves import Mix
+from riskjax.inference.placement import Placement
+from riskjax.inference.population import Population
+from riskjax.inference.sweeps import Plan
+from riskjax.inference.target import IMPOSSIBLE, Draws, State, Target
+
+# The draws in one call. Between calls the host can show progress and hear Ctrl-C.
+CALL = 25
+SAMPLE = Mix(0.85, np.log(0.3), np.log(1.2))
+
+
+def dispersed(rng: np.random.Generator, population: Population, chains: int) -> State:
+    """Chains whose populations are broad and differ from one another, with people drawn from those."""
+    group = np.repeat(population.broad[..., None], chains, axis=-1)
+    if population.pooled:
+        coefficients = population.split(group)[0]
+        coefficients += 0.5 * population.sd[..., None] * rng.normal(size=coefficients.shape) / len(coefficients)
+    mean, sd = population.moments(group)
+    latent = (mean + sd * rng.normal(size=mean.shape)).astype(group.dtype)
+    return State(latent, np.full_like(latent[:, 0], IMPOSSIBLE), group)
+
+
+def plan(
+    sweeps: int, mix: Mix = SAMPLE, *, power: Any = None, carries: int | None = None, adapt: float = 0.0
+) -> Plan:
+    """With `carries` None, the group stays where it is."""
+    real = runtime.float_type().type
+    power = np.asarray(np.ones(CALL) if power is None else power, real)
+    free = np.bool_(carries is not None)
+    return Plan(power, np.int32(sweeps), Mix(*map(real, mix)), free, np.int32(carries or 0), real(adapt))
+
+
+class Runner:
+    """Advances sets of chains on one posterior, each set on a core of its own."""
+
+    def __init__(self, target: Target, rng: np.random.Generator, placement: Placement, progress: tqdm) -> None:
+        self.rng, self.placement, self.progress = rng, placement, progress
+        self.target = placement.target(target)
+        self.step = np.full(target.population.mean.shape[1] + 2, 1, runtime.float_type())
+        self._compiled = False
+
+    def run(self, states: list[State], summary: learning.Summary, carry: Carry | None, plan: Plan, calls: int) -> Draws:
+        """Returns the draws, and leaves the chains' last states in `states`."""
+        put = self.placement
+        if carry is not None:
+            carry = put.whole(carry._replace(site=put.people(carry.site), follow=put.people(carry.follow)))
+        fixed = self.target, put.people(learning.proposal(summary)), carry
+        seeds = self.rng.integers(2**32, size=(len(states), calls, 2), dtype=np.uint32)
+        chains, length = states[0].group.shape[-1], len(plan.power)
+        draws = Draws.empty(states[0], chains * len(states), calls * length)
+        steps = [self.step] * len(states)
+
+        def advance(job: int, call: int, plan: Plan) -> tuple[np.ndarray, State]:
+            seed, plan, step = put.whole((seeds[job, call], plan, steps[job]))
+            return put.fetch(sweeps.advance(seed, *fixed, plan, put.state(states[job]), step))
+
+        if not self._compiled:  # Threads that met an uncompiled program would each compile it.
+            advance(0, 0, plan._replace(sweeps=np.int32(0)))
+            self._compiled = True
+
+        def work(job: int, stop: runtime.Stop) -> None:
+            for call in range(calls):
+                if stop.is_set():
+                    return
+                steps[job], history = advance(job, call, plan)
+                states[job] = State(*(part[-1] for part in history))
+                draws.write(history, slice(job * chains, (job + 1) * chains), slice(call * length, (call + 1) * length))
+                self.progress.update(chains * length)
+
+        runtime.until_interrupted(work, len(states))
+        self.step = np.exp(np.log(np.array(steps)).mean(axis=0))
+        return draws

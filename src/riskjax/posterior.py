@@ -1,0 +1,197 @@
+"""A sampler's draws as named variables on their natural scale, with diagnostics, in ArviZ's layout."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from riskjax import __version__, priors
+from riskjax.cohort import Cohort
+from riskjax.design import Design
+from riskjax.inference import diagnostics, runtime
+from riskjax.inference.diagnostics import Mixing
+from riskjax.inference.request import Shortfall
+from riskjax.inference.target import Draws
+from riskjax.problem import Problem, to_natural
+
+FORMAT = 1
+GROUP_VARIABLES = ("mu", "sigma", "retest_r", "effect")
+RESERVED = {*GROUP_VARIABLES, "chain", "draw", "subject", "session", "session_pair", "parameter", "group", "term"}
+
+
+class Setup(NamedTuple):
+    """Everything that defines a posterior. `design` is None without pooling."""
+
+    cohort: Cohort
+    problem: Problem
+    priors: priors.Priors
+    design: Design | None
+    formula: Any
+
+
+class Variable(NamedTuple):
+    """`values` is [*dims, chain, draw]. A value that does not exist is NaN, and so are its diagnostics."""
+
+    dims: tuple[str, ...]
+    values: np.ndarray
+    mixing: Mixing
+
+    @classmethod
+    def of(cls, dims: tuple[str, ...], values: np.ndarray, exists: Any = True) -> "Variable":
+        mixing = Mixing(*(np.where(exists, part, np.nan) for part in diagnostics.mixing(values)))
+        values[~np.broadcast_to(exists, values.shape[:-2])] = np.nan
+        return cls(dims, values, mixing)
+
+    @property
+    def short(self) -> np.ndarray:
+        return ~self.mixing.converged & ~np.isnan(self.mixing.ess_bulk)
+
+
+def _person_variables(setup: Setup, draws: Draws, slot: np.ndarray) -> Iterator[tuple[str, Variable]]:
+    problem, run_of = setup.problem, setup.cohort.run_of.T
+    fastest = None if problem.fastest is None else problem.fastest[run_of][..., None, None].astype(draws.latent.dtype)
+    for index, parameter in enumerate(problem.agent.parameters):
+        values = _by_person(setup, draws.latent[:, index], slot)
+
+        def convert(people: slice, values: np.ndarray = values, parameter: Any = parameter) -> None:
+            values[people] = to_natural(parameter, values[people], None if fastest is None else fastest[people])
+
+        runtime.in_parallel(convert, runtime.batches(len(values), 128))
+        yield parameter.name, Variable.of(("subject", "session"), values, problem.population.pooled or run_of >= 0)
+
+
+def _by_person(setup: Setup, values: np.ndarray, slot: np.ndarray) -> np.ndarray:
+    """[session, slot, ...] as a new array [subject, session, ...]."""
+    if setup.problem.population.pooled:
+        return values[np.arange(len(values)), slot[:, None]]
+    return values[0, slot[setup.cohort.run_of.T]]
+
+
+def _group_variables(setup: Setup, group: np.ndarray) -> Iterator[tuple[str, Variable]]:
+    population, design = setup.problem.population, setup.design
+    if design is None:
+        return
+    coefficients, sigma, _ = population.split(group.copy())
+    yield "mu", Variable.of(("session", "parameter"), coefficients[: population.sessions])
+    yield "sigma", Variable.of(("group", "session", "parameter"), sigma)
+    if population.pairs:
+        yield "retest_r", Variable.of(("session_pair", "parameter"), np.stack(population.correlations(group)))
+    if design.effects:
+        effects = coefficients[population.sessions :]
+        yield "effect", Variable.of(("term", "parameter"), effects, design.used > 0)
+
+
+@dataclass
+class Posterior:
+    setup: Setup
+    variables: dict[str, Variable]
+    log_likelihood: np.ndarray
+
+    @classmethod
+    def of(cls, setup: Setup, draws: Draws, slot: np.ndarray) -> "Posterior":
+        variables = dict(_person_variables(setup, draws, slot)) | dict(_group_variables(setup, draws.group))
+        log_likelihood = _by_person(setup, draws.log_likelihood, slot)
+        log_likelihood[setup.cohort.run_of.T < 0] = 0
+        return cls(setup, variables, log_likelihood)
+
+    def shortfall(self) -> Shortfall | None:
+        group = any(variable.short.any() for name, variable in self.variables.items() if name in GROUP_VARIABLES)
+        short = np.any([self.variables[name].short for name in self.setup.problem.agent.names], axis=0)
+        if not group and not short.any():
+            return None
+        pooled = self.setup.problem.population.pooled
+        people = np.flatnonzero(short.any(axis=1)) if pooled else self.setup.cohort.run_of.T[short]
+        return Shortfall(group, people, min(np.nanmin(one.mixing.ess_bulk) for one in self.variables.values()))
+
+    def tree(self, run: dict[str, Any]) -> xr.DataTree:
+        """The fit as it is saved. docs/results.md describes this format."""
+        cohort, design, agent = self.setup.cohort, self.setup.design, self.setup.problem.agent
+        pairs = self.setup.problem.population.pairs
+        coords = {
+            "subject": np.array(cohort.subjects, object),
+            "session": _labels(cohort.sessions),
+            "parameter": _labels(agent.names),
+            "session_pair": _labels([f"{cohort.sessions[a]} to {cohort.sessions[b]}" for a, b in pairs]),
+            "group": _labels(design.groups if design and design.groups else [""]),
+            "term": _labels(design.effects if design else []),
+        }
+        chains, draws = self.log_likelihood.shape[-2:]
+        sample = {"chain": np.arange(chains), "draw": np.arange(draws)}
+
+        def dataset(arrays: dict[str, tuple[tuple[str, ...], Any]]) -> xr.Dataset:
+            """Chain and draw come first; a session, pair or group that is the only one gets no dimension."""
+            data = xr.Dataset(arrays)
+            data = data.assign_coords({dim: (coords | sample)[dim] for dim in data.dims})  # type: ignore[index]
+            single = [dim for dim in ("session", "session_pair", "group") if data.sizes.get(dim) == 1]
+            return data.squeeze(single, drop=True).transpose(*sample, ..., missing_dims="ignore")
+
+        items, people = self.variables.items(), ("subject", "session")
+        groups = {
+            "posterior": dataset({name: ((*one.dims, *sample), one.values) for name, one in items}),
+            "log_likelihood": dataset({"responses": ((*people, *sample), self.log_likelihood)}),
+            "r_hat": dataset({name: (one.dims, one.mixing.r_hat) for name, one in items}),
+            "ess_bulk": dataset({name: (one.dims, one.mixing.ess_bulk) for name, one in items}),
+            "observed_data": _trials(cohort),
+        }
+        if design is not None and (design.effects or design.groups):
+            arrays = {"design": (("session", "term", "subject"), design.matrix), "sd_group": (("subject",), design.group_of)}
+            groups["constant_data"] = dataset(arrays)  # type: ignore[arg-type]
+        attrs = {"riskjax_format": FORMAT, "settings": json.dumps(self._settings() | run, default=_plain)}
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+
+    def _settings(self) -> dict[str, Any]:
+        cohort, design, agent = self.setup.cohort, self.setup.design, self.setup.problem.agent
+        return {
+            "model": agent.name,
+            "options": agent.options,
+            "links": {one.name: vars(one.link) for one in agent.parameters},
+            "task": cohort.task,
+            "sessions": cohort.sessions,
+            "notes": cohort.notes,
+            "pooling": "none" if design is None else "partial",
+            "priors": priors.as_text(self.setup.priors),
+            "formula": self.setup.formula,
+            "units": dict(zip(design.effects, design.unit, strict=True)) if design else {},
+            "levels": design.levels if design else {},
+            "device": jax.local_devices()[0].device_kind,
+            "precision": str(runtime.float_type()),
+            "versions": {"riskjax": __version__, "jax": jax.__version__, "numpy": np.__version__}
+            | {name: version(name) for name in ("numpyro", "blackjax")},
+        }
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist()
+
+
+def _labels(values: list[Any]) -> np.ndarray:
+    return np.array(values, int if values and isinstance(values[0], int) else object)
+
+
+def _trials(cohort: Cohort) -> xr.Dataset:
+    """The cohort's table. A column of text is kept as codes, and its labels as `<column>_labels`."""
+    arrays: dict[str, Any] = {}
+    for name, column in cohort.trials.items():
+        if pd.api.types.is_numeric_dtype(column):
+            arrays[str(name)] = ("observation", column.to_numpy())
+        else:
+            codes, labels = pd.factorize(column)
+            arrays[str(name)] = ("observation", codes.astype(np.int32))
+            arrays[f"{name}_labels"] = (f"{name}_code", _labels(list(labels)))
+    return xr.Dataset(arrays)
+
+
+def cohort_of(tree: xr.DataTree, task: str, notes: list[str]) -> Cohort:
+    arrays = {str(name): array.to_numpy() for name, array in tree["observed_data"].data_vars.items()}
+    columns = {
+        name: arrays[f"{name}_labels"][values] if f"{name}_labels" in arrays else values
+        for name, values in arrays.items()
+        if not name.endswith("_labels")
+    }
+    return Cohort(task, pd.DataFrame(columns), tuple(notes))

@@ -1,0 +1,217 @@
+"""Draws to tables: a row for each quantity, with its mean, SD, 95% HDI, R-hat and ESS."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from riskjax.errors import InputError
+from riskjax.inference import diagnostics
+
+if TYPE_CHECKING:
+    from riskjax.result import Fit
+
+COLUMNS = ["mean", "sd", "hdi_low", "hdi_high", "r_hat", "ess_bulk"]
+# Gauss-Hermite points, for expectations over a normal population.
+_NODES = 15
+
+
+def summarise(draws: xr.DataArray, mixing: Any = None, *, sign: bool = False) -> pd.DataFrame:
+    """`mixing` is the R-hat and ESS, where they are known already. `sign` adds the chance of being above 0."""
+    draws = draws.transpose(..., "chain", "draw")
+    dims, values = draws.dims[:-2], draws.to_numpy()
+    labels = [draws[dim].to_numpy() for dim in dims]
+    table = pd.MultiIndex.from_product(labels, names=dims).to_frame(index=False) if dims else pd.DataFrame(index=[0])
+    r_hat, ess = (np.ravel(part) for part in mixing or diagnostics.mixing(values))
+    table = table.assign(**diagnostics.describe(values), r_hat=r_hat, ess_bulk=ess)
+    if sign:
+        table["p_positive"] = (values > 0).mean(axis=(-2, -1)).ravel()
+    return table[table["mean"].notna()].reset_index(drop=True)
+
+
+def stored(fit: "Fit", name: str) -> pd.DataFrame:
+    mixing = [fit.draws[group][name].to_numpy() for group in ("r_hat", "ess_bulk")]
+    return summarise(fit.variable(name), mixing)
+
+
+def _arranged(tables: list[pd.DataFrame], labels: list[str]) -> pd.DataFrame:
+    """One table, with those of `labels` that any has first. Sessions stay as they are beside blanks."""
+    table = pd.concat([one.astype({"session": object} if "session" in one else {}) for one in tables], ignore_index=True)
+    first = [label for label in labels if label in table]
+    return table[first + [column for column in table if column not in first]].infer_objects()
+
+
+def with_sessions(fit: "Fit", draws: xr.DataArray) -> xr.DataArray:
+    return draws if "session" in draws.dims else draws.expand_dims(session=fit.settings["sessions"])
+
+
+def by_parameter(fit: "Fit", function: Callable[..., Any], *latent: xr.DataArray) -> xr.DataArray:
+    """`function(link, *values)` for each parameter, with its own link."""
+    latent = xr.broadcast(*latent)
+    parts = [
+        latent[0].sel(parameter=name).copy(data=function(link, *(one.sel(parameter=name).values for one in latent)))
+        for name, link in fit.links.items()
+    ]
+    return xr.concat(parts, "parameter")
+
+
+def medians(fit: "Fit", mu: xr.DataArray) -> xr.DataArray:
+    return by_parameter(fit, lambda link, values: link(values), mu)
+
+
+def _quadrature() -> tuple[np.ndarray, np.ndarray]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+    return nodes, weights / weights.sum()
+
+
+def means(fit: "Fit") -> xr.DataArray:
+    """The population's mean on the natural scale."""
+    nodes, weights = _quadrature()
+
+    def mean(link: Any, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        return link(mu[..., None] + sigma[..., None] * nodes) @ weights
+
+    return by_parameter(fit, mean, fit.variable("mu"), fit.variable("sigma"))
+
+
+def subjects(fit: "Fit") -> pd.DataFrame:
+    tables = [stored(fit, name).assign(parameter=name) for name in fit.links]
+    table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+    if "session" not in table:
+        table["session"] = fit.settings["sessions"][0]
+    played = pd.MultiIndex.from_frame(fit.data.runs[["subject", "session"]])
+    table["has_data"] = pd.MultiIndex.from_frame(table[["subject", "session"]]).isin(played)
+    return table[["subject", "session", "parameter", *COLUMNS, "has_data"]]
+
+
+def group(fit: "Fit") -> pd.DataFrame:
+    labels = ["quantity", "parameter", "session", "group", "term", "scale"]
+    if not fit.pooled:
+        return pd.DataFrame(columns=["quantity", "parameter", "session", "scale", *COLUMNS])
+    tables = [stored(fit, name).assign(quantity=name, scale="latent") for name in ("mu", "sigma")]
+    natural = {"population_median": medians(fit, fit.variable("mu"))}
+    if "constant_data" not in fit.draws:
+        natural["population_mean"] = means(fit)
+    tables += [summarise(draws).assign(quantity=name, scale="natural") for name, draws in natural.items()]
+    if len(fit.settings["sessions"]) == 1:
+        tables = [table.assign(session=fit.settings["sessions"][0]) for table in tables]
+    if fit.settings["units"]:
+        tables.append(stored(fit, "effect").assign(quantity="effect", scale="latent"))
+    return _arranged(tables, labels)
+
+
+def level_means(fit: "Fit", factor: str) -> xr.DataArray:
+    """The latent mean at each level of a factor, with the other covariates as they are in the cohort."""
+    levels, effect = fit.settings["levels"][factor], fit.variable("effect").fillna(0)
+    coords = {"level": list(levels), "session": fit.settings["sessions"], "term": effect["term"].to_numpy()}
+    rows = xr.DataArray(list(levels.values()), coords, dims=list(coords))
+    return with_sessions(fit, fit.variable("mu")) + xr.dot(rows, effect, dim="term")
+
+
+def contrasts(fit: "Fit") -> pd.DataFrame:
+    tables = []
+    for factor, levels in fit.settings["levels"].items():
+        median = medians(fit, level_means(fit, factor))
+        moves = [name for name in fit.links if median.sel(parameter=name).diff("level").any()]
+        median = median.sel(parameter=moves)
+        for level in levels:
+            table = summarise(median.sel(level=level, drop=True))
+            tables.append(table.assign(factor=factor, quantity="median", level=level))
+        for first, second in combinations(levels, 2):
+            table = summarise(median.sel(level=second, drop=True) - median.sel(level=first, drop=True), sign=True)
+            tables.append(table.assign(factor=factor, quantity="difference", level=f"{second} - {first}"))
+    labels = ["factor", "quantity", "level", "parameter", "session"]
+    return _arranged(tables, labels) if tables else pd.DataFrame(columns=[*labels, *COLUMNS, "p_positive"])
+
+
+def correlations(fit: "Fit") -> pd.DataFrame:
+    measured = [term for term, unit in fit.settings["units"].items() if unit != 1]
+    if not measured:
+        return pd.DataFrame(columns=["term", "parameter", "session", *COLUMNS, "p_positive"])
+    design = with_sessions(fit, fit.variable("design", "constant_data"))
+    effect, sigma = fit.variable("effect"), with_sessions(fit, fit.variable("sigma"))
+    tables = []
+    for term in measured:
+        for name in effect.sel(term=term).dropna("parameter")["parameter"].to_numpy():
+            others = [one for one in effect.sel(parameter=name).dropna("term")["term"].to_numpy() if one != term]
+            # The covariate's spread that the parameter's other effects leave unexplained.
+            spread = [_residual_sd(x.sel(term=term).values, x.sel(term=others).values) for x in design]
+            slope = effect.sel(term=term, parameter=name, drop=True) * xr.DataArray(spread, {"session": design["session"]})
+            r = slope / np.sqrt(slope**2 + sigma.sel(parameter=name, drop=True) ** 2)
+            tables.append(summarise(r, sign=True).assign(term=term, parameter=name))
+    return _arranged(tables, ["term", "parameter", "session", "group"])
+
+
+def _residual_sd(column: np.ndarray, others: np.ndarray) -> float:
+    return float(np.std(column - others.T @ np.linalg.lstsq(others.T, column)[0], ddof=1))
+
+
+def _by_pair(fit: "Fit") -> tuple[xr.DataArray, list[tuple[Any, Any]]]:
+    sessions = fit.settings["sessions"]
+    pairs = [(sessions[early], late) for index, late in enumerate(sessions) for early in range(index)]
+    r = fit.variable("retest_r")
+    return (r if "session_pair" in r.dims else r.expand_dims(session_pair=["{} to {}".format(*pairs[0])])), pairs
+
+
+def reliability(fit: "Fit") -> pd.DataFrame:
+    labels = ["parameter", "session_pair", "measure"]
+    if "retest_r" not in fit.draws["posterior"]:
+        return pd.DataFrame(columns=[*labels, *COLUMNS, "weakly_informed"])
+    table = stored(fit, "retest_r").assign(measure="latent_correlation")
+    if "session_pair" not in table:
+        table["session_pair"] = _by_pair(fit)[0]["session_pair"].item()
+    # Under LKJ, a correlation's prior variance is 1 / (2 concentration + sessions - 1).
+    concentration = table["parameter"].map(lambda name: float(fit.settings["priors"][name]["lkj"]))
+    table["weakly_informed"] = table["sd"] > 0.7 / np.sqrt(2 * concentration + len(fit.settings["sessions"]) - 1)
+    return _arranged([table], labels)
+
+
+def _natural_agreement(intraclass: bool, link: Any, r: np.ndarray, *moments: np.ndarray) -> np.ndarray:
+    nodes, weights = _quadrature()
+    mu_1, sigma_1, mu_2, sigma_2 = (one[..., None] for one in moments)
+    first, second = link(mu_1 + sigma_1 * nodes), link(mu_2 + sigma_2 * nodes)
+    mixed = r[..., None, None] * nodes[:, None] + np.sqrt(1 - r[..., None, None] ** 2) * nodes
+    second_given_first = link(mu_2[..., None] + sigma_2[..., None] * mixed) @ weights
+    mean_1, mean_2 = first @ weights, second @ weights
+    first, second = first - mean_1[..., None], second - mean_2[..., None]
+    covariance, variance_1, variance_2 = (part @ weights for part in (first * second_given_first, first**2, second**2))
+    if intraclass:
+        return 2 * covariance / (variance_1 + variance_2 + (mean_2 - mean_1) ** 2)
+    return covariance / np.sqrt(variance_1 * variance_2)
+
+
+def reliability_measures(fit: "Fit") -> pd.DataFrame:
+    tables = [reliability(fit)] if "retest_r" in fit.draws["posterior"] else []
+    if tables:
+        r, pairs = _by_pair(fit)
+        for label, pair in zip(r["session_pair"].to_numpy(), pairs, strict=True):
+            moments = [fit.variable(name).sel(session=one, drop=True) for one in pair for name in ("mu", "sigma")]
+            for measure, intraclass in (("natural_scale_correlation", False), ("intraclass_correlation", True)):
+                values = by_parameter(
+                    fit, lambda *given, kind=intraclass: _natural_agreement(kind, *given), r.sel(session_pair=label, drop=True), *moments
+                )
+                tables.append(summarise(values).assign(session_pair=label, measure=measure))
+    people = fit.subjects().query("has_data").assign(variance=lambda table: table["sd"] ** 2)
+    spread = people.groupby(["parameter", "session"], sort=False).agg(between=("mean", "var"), within=("variance", "mean"))
+    share = (spread["between"] / (spread["between"] + spread["within"])).rename("mean").reset_index()
+    tables.append(share.assign(measure="reliability_of_estimates"))
+    return _arranged(tables, ["parameter", "session_pair", "session", "group", "measure"])
+
+
+def session_differences(fit: "Fit") -> pd.DataFrame:
+    if "retest_r" not in fit.draws["posterior"]:
+        raise InputError("Session differences need a pooled fit of several sessions.")
+    quantities = {"mu": fit.variable("mu"), "sigma": fit.variable("sigma"), "population_median": medians(fit, fit.variable("mu"))}
+    if "constant_data" not in fit.draws:
+        quantities["population_mean"] = means(fit)
+    tables = [
+        summarise(draws.sel(session=late, drop=True) - draws.sel(session=early, drop=True), sign=True).assign(
+            quantity=name, difference=f"{late} - {early}"
+        )
+        for name, draws in quantities.items()
+        for early, late in _by_pair(fit)[1]
+    ]
+    return _arranged(tables, ["quantity", "parameter", "difference", "group"])
