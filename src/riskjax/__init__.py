@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from riskjax.analysis import thesis
     from riskjax.analysis.comparison import compare
     from riskjax.analysis.latents import latents
+    from riskjax.analysis.modes import map_estimates
     from riskjax.analysis.new_people import score_new
     from riskjax.analysis.predictive import predictive
     from riskjax.analysis.recovery import recover
@@ -40,6 +41,7 @@ __all__ = [
     "latents",
     "load",
     "log_likelihood",
+    "map_estimates",
     "numpyro_model",
     "parameters",
     "plots",
@@ -69,6 +71,7 @@ _HOMES = {
     "latents": "analysis.latents",
     "load": "storage",
     "log_likelihood": "evaluation",
+    "map_estimates": "analysis.modes",
     "numpyro_model": "fitting",
     "predictive": "analysis.predictive",
     "read": "io",

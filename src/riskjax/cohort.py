@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskjax.errors import InputError
+from riskjax.errors import InputError, listing
 
 KEYS = ["subject", "session"]
 
@@ -66,6 +66,9 @@ class Cohort:
         exclude: Iterable[str] = (),
     ) -> "Cohort":
         """The cohort with only the named people and sessions, less the people in `exclude`."""
+        exclude = [exclude] if isinstance(exclude, str) else list(exclude)
+        if subjects is None and sessions is None and not exclude:
+            return self
         keep = ~self._rows_of("subject", exclude)
         if subjects is not None:
             keep &= self._rows_of("subject", subjects)
@@ -73,7 +76,8 @@ class Cohort:
             keep &= self._rows_of("session", sessions)
         if not keep.any():
             raise InputError("That selection leaves no trials. Select at least one person and session.")
-        return replace(self, trials=self.trials[keep].reset_index(drop=True))
+        notes = self.notes + (f"Left out on request: {listing(exclude, 100)}.",) * bool(exclude)
+        return replace(self, trials=self.trials[keep].reset_index(drop=True), notes=notes)
 
     def _rows_of(self, column: str, labels: Iterable[Any]) -> pd.Series:
         wanted = [labels] if isinstance(labels, str) else [str(label) for label in labels]

@@ -1,6 +1,7 @@
 """The one exception that bad input raises."""
 
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Any
 
 
@@ -8,7 +9,13 @@ class InputError(ValueError):
     """Something that the user supplied is wrong. The message names the place, the cause and the remedy."""
 
 
-def listing(items: Iterable[Any], most: int = 10) -> str:
+def listing(items: Iterable[Any], shown: int = 8) -> str:
     """Names for a message."""
     names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
+
+
+def require_counts(**counts: Any) -> None:
+    for name, value in counts.items():
+        if not (isinstance(value, Integral) and value > 0):
+            raise InputError(f"{name} is {value!r}. Give a whole number above 0.")

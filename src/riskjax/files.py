@@ -45,7 +45,9 @@ def new_file(path: str | os.PathLike, *, overwrite: bool) -> Iterator[Path]:
 
 
 def _contents(folder: Path) -> set[str]:
-    files = (path for path in folder.rglob("*") if not path.is_dir() and path.name not in (MANIFEST, ".DS_Store"))
+    files = (
+        path for path in folder.rglob("*") if not path.is_dir() and path.name not in (MANIFEST, ".DS_Store")
+    )
     return {path.relative_to(folder).as_posix() for path in files}
 
 
@@ -56,17 +58,25 @@ def check_folder(path: str | os.PathLike, overwrite: bool) -> Path:
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file. Name a folder for the results.")
     if not os.access(folder.parent if nearest == folder else nearest, os.W_OK):
-        raise InputError(f"{path} cannot be created: no permission. Name a folder somewhere that you can write.")
+        raise InputError(
+            f"{path} cannot be created: no permission. Name a folder somewhere that you can write."
+        )
     if nearest != folder:
         return folder
     if folder == Path.cwd().resolve() or os.path.ismount(folder):
-        raise InputError(f"Results replace a whole folder, which {path} cannot be. Name a new folder inside it.")
+        raise InputError(
+            f"Results replace a whole folder, which {path} cannot be. Name a new folder inside it."
+        )
     manifest = folder / MANIFEST
     ours = set(manifest.read_text("utf-8").splitlines()) if manifest.exists() else set()
     if theirs := sorted(_contents(folder) - ours):
-        raise InputError(f"{path} holds files that riskjax did not write, such as {theirs[0]}. Name a new folder.")
+        raise InputError(
+            f"{path} holds files that riskjax did not write, such as {theirs[0]}. Name a new folder."
+        )
     if _contents(folder) and not overwrite:
-        raise InputError(f"{path} holds an earlier result. Name a new folder, or pass --overwrite (overwrite=True).")
+        raise InputError(
+            f"{path} holds an earlier result. Name a new folder, or pass --overwrite (overwrite=True)."
+        )
     return folder
 
 

@@ -16,7 +16,7 @@ from riskjax import priors as prior_sets
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
 from riskjax.cohort import Cohort
-from riskjax.errors import InputError
+from riskjax.errors import InputError, require_counts
 from riskjax.inference import population, runtime
 from riskjax.inference.request import Request
 from riskjax.inference.target import CHAINS
@@ -47,12 +47,16 @@ def set_up(
     cohort: Cohort = read(data)
     agent = catalogue.resolve(model, cohort)
     if len(set(agent.names) - posterior.RESERVED) < len(agent.names):
-        raise InputError(f"Parameters need distinct names, and none of {', '.join(sorted(posterior.RESERVED))}.")
+        raise InputError(
+            f"Parameters need distinct names, and none of {', '.join(sorted(posterior.RESERVED))}."
+        )
     encoded, pooled = packed.encode(agent, cohort), pooling == "partial" and len(cohort.subjects) > 1
     settled = prior_sets.settle(agent, priors, pooled=pooled)
     if not pooled:
         if formula or covariates is not None or group_sd:
-            raise InputError("Groups and covariates describe a population. They need pooling, and several people.")
+            raise InputError(
+                "Groups and covariates describe a population. They need pooling, and several people."
+            )
         runs = len(cohort.runs)
         alone = prior_sets.unpooled_population(settled, runs)
         problem = Problem(agent, encoded, np.arange(runs)[None], alone, fastest_times(agent, encoded))
@@ -103,8 +107,18 @@ def fit(
     Example:
         fit = riskjax.fit("orl", riskjax.simulate("orl", people=20))
     """
-    setup = set_up(model, data, pooling=pooling, priors=priors, formula=formula, covariates=covariates, group_sd=group_sd)
-    return sample(setup, sampler=sampler, seed=seed, draws=draws, max_rounds=max_rounds, devices=devices, progress=progress)
+    setup = set_up(
+        model, data, pooling=pooling, priors=priors, formula=formula, covariates=covariates, group_sd=group_sd
+    )
+    return sample(
+        setup,
+        sampler=sampler,
+        seed=seed,
+        draws=draws,
+        max_rounds=max_rounds,
+        devices=devices,
+        progress=progress,
+    )
 
 
 def sample(
@@ -123,7 +137,9 @@ def sample(
     rng = runtime.generator(seed)
     runtime.keep_compilations()
     if devices is None:
-        shared = not runtime.on_cpu() and problem.run_of.shape[1] >= 500 * jax.device_count() and sampler == "auto"
+        shared = (
+            not runtime.on_cpu() and problem.run_of.shape[1] >= 500 * jax.device_count() and sampler == "auto"
+        )
         devices = jax.devices() if shared else ()
     with runtime.progress_bar(progress) as bar:
         request = Request(rng, draws, 80 if problem.agent.timed else 50, devices, bar)
@@ -133,17 +149,24 @@ def sample(
             del found
             rounds, found = rounds + 1, posterior.Posterior.of(setup, *attempts.send(shortfall))
         attempts.close()
-    run = {"sampler": sampler, "seed": int(seed), "rounds": rounds, "seconds": round(time.perf_counter() - began, 2)}
+    run = {
+        "sampler": sampler,
+        "seed": int(seed),
+        "draws": draws,
+        "rounds": rounds,
+        "seconds": round(time.perf_counter() - began, 2),
+    }
     return Fit(found.tree(run), problem.agent, setup.cohort)
 
 
-def _check(problem: Problem, sampler: str, draws: int, max_rounds: int, devices: Sequence[Any] | None) -> None:
+def _check(
+    problem: Problem, sampler: str, draws: int, max_rounds: int, devices: Sequence[Any] | None
+) -> None:
     if sampler not in SAMPLERS:
         raise InputError(f"sampler is {sampler!r}. Use 'auto', 'nuts' or 'de'.")
-    if not (isinstance(draws, int) and draws > 0 and draws % 100 == 0):
+    require_counts(draws=draws, max_rounds=max_rounds)
+    if draws % 100:
         raise InputError(f"draws is {draws!r}. Give a multiple of 100.")
-    if not (isinstance(max_rounds, int) and max_rounds > 0):
-        raise InputError(f"max_rounds is {max_rounds!r}. Give a whole number above 0.")
     if devices is not None and sampler != "auto":
         raise InputError("Only sampler='auto' takes devices. Leave devices out, or use that sampler.")
     if (values := problem.run_of.size * (len(problem.agent.names) + 1) * CHAINS * draws) > MOST_VALUES:
@@ -171,6 +194,8 @@ def _with_named_sites(problem: Problem, target: Any) -> dict[str, jax.Array]:
     latent = population.model(target.population, lambda latent: target.log_likelihoods(latent[:, :, None]))
     _, fastest = target.columns
     return {
-        parameter.name: numpyro.deterministic(parameter.name, to_natural(parameter, latent[:, index], fastest))
+        parameter.name: numpyro.deterministic(
+            parameter.name, to_natural(parameter, latent[:, index], fastest)
+        )
         for index, parameter in enumerate(problem.agent.parameters)
     }

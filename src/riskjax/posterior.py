@@ -22,7 +22,17 @@ from riskjax.problem import Problem, to_natural
 
 FORMAT = 1
 GROUP_VARIABLES = ("mu", "sigma", "retest_r", "effect")
-RESERVED = {*GROUP_VARIABLES, "chain", "draw", "subject", "session", "session_pair", "parameter", "group", "term"}
+RESERVED = {
+    *GROUP_VARIABLES,
+    "chain",
+    "draw",
+    "subject",
+    "session",
+    "session_pair",
+    "parameter",
+    "group",
+    "term",
+}
 
 
 class Setup(NamedTuple):
@@ -55,15 +65,24 @@ class Variable(NamedTuple):
 
 def _person_variables(setup: Setup, draws: Draws, slot: np.ndarray) -> Iterator[tuple[str, Variable]]:
     problem, run_of = setup.problem, setup.cohort.run_of.T
-    fastest = None if problem.fastest is None else problem.fastest[run_of][..., None, None].astype(draws.latent.dtype)
+    fastest = (
+        None
+        if problem.fastest is None
+        else problem.fastest[run_of][..., None, None].astype(draws.latent.dtype)
+    )
     for index, parameter in enumerate(problem.agent.parameters):
         values = _by_person(setup, draws.latent[:, index], slot)
 
         def convert(people: slice, values: np.ndarray = values, parameter: Any = parameter) -> None:
-            values[people] = to_natural(parameter, values[people], None if fastest is None else fastest[people])
+            values[people] = to_natural(
+                parameter, values[people], None if fastest is None else fastest[people]
+            )
 
         runtime.in_parallel(convert, runtime.batches(len(values), 128))
-        yield parameter.name, Variable.of(("subject", "session"), values, problem.population.pooled or run_of >= 0)
+        yield (
+            parameter.name,
+            Variable.of(("subject", "session"), values, problem.population.pooled or run_of >= 0),
+        )
 
 
 def _by_person(setup: Setup, values: np.ndarray, slot: np.ndarray) -> np.ndarray:
@@ -101,13 +120,17 @@ class Posterior:
         return cls(setup, variables, log_likelihood)
 
     def shortfall(self) -> Shortfall | None:
-        group = any(variable.short.any() for name, variable in self.variables.items() if name in GROUP_VARIABLES)
+        group = any(
+            variable.short.any() for name, variable in self.variables.items() if name in GROUP_VARIABLES
+        )
         short = np.any([self.variables[name].short for name in self.setup.problem.agent.names], axis=0)
         if not group and not short.any():
             return None
         pooled = self.setup.problem.population.pooled
         people = np.flatnonzero(short.any(axis=1)) if pooled else self.setup.cohort.run_of.T[short]
-        return Shortfall(group, people, min(np.nanmin(one.mixing.ess_bulk) for one in self.variables.values()))
+        return Shortfall(
+            group, people, min(np.nanmin(one.mixing.ess_bulk) for one in self.variables.values())
+        )
 
     def tree(self, run: dict[str, Any]) -> xr.DataTree:
         """The fit as it is saved. docs/results.md describes this format."""
@@ -140,7 +163,10 @@ class Posterior:
             "observed_data": _trials(cohort),
         }
         if design is not None and (design.effects or design.groups):
-            arrays = {"design": (("session", "term", "subject"), design.matrix), "sd_group": (("subject",), design.group_of)}
+            arrays = {
+                "design": (("session", "term", "subject"), design.matrix),
+                "sd_group": (("subject",), design.group_of),
+            }
             groups["constant_data"] = dataset(arrays)  # type: ignore[arg-type]
         attrs = {"riskjax_format": FORMAT, "settings": json.dumps(self._settings() | run, default=_plain)}
         return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
@@ -151,6 +177,10 @@ class Posterior:
             "model": agent.name,
             "options": agent.options,
             "links": {one.name: vars(one.link) for one in agent.parameters},
+            "below_fastest": [one.name for one in agent.parameters if one.below_fastest and design is None],
+            "meanings": {one.name: one.meaning for one in agent.parameters},
+            "summary": agent.summary,
+            "paper": agent.paper,
             "task": cohort.task,
             "sessions": cohort.sessions,
             "notes": cohort.notes,

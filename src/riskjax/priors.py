@@ -49,7 +49,9 @@ def _checked(label: str, part: str, value: Any) -> Any:
     prior = Prior.of(value)
     if part != "sigma" and prior.family != "Normal":
         raise InputError(f"priors: {label} is {prior}. Give Normal(mean, sd), on the latent scale.")
-    if part == "sigma" and (prior.family == "Normal" or (prior.family == "Uniform" and prior.arguments[0] < 0)):
+    if part == "sigma" and (
+        prior.family == "Normal" or (prior.family == "Uniform" and prior.arguments[0] < 0)
+    ):
         raise InputError(f"priors: {label} is {prior}, which allows a negative SD. Try HalfNormal(scale).")
     return prior
 
@@ -68,7 +70,7 @@ def fixed_population(mean: np.ndarray, sd: np.ndarray, people: int) -> Populatio
     ones, each = np.ones(people), np.ones(len(mean))
     by_person = {"design": ones[None, None], "member": ones[None], "real": ones}
     by_parameter = {"mean": [mean], "sd": [sd], "used": [each], "concentration": each, "scales": each}
-    return _population(None, **by_person, **by_parameter, broad=[mean, sd])
+    return _population(None, **by_person, **by_parameter, broad=[mean, sd], typical=[mean, sd])
 
 
 def unpooled_population(priors: Priors, people: int) -> Population:
@@ -76,8 +78,8 @@ def unpooled_population(priors: Priors, people: int) -> Population:
     return fixed_population(mean, sd, people)
 
 
-def _broad_sd(prior: Prior, wanted: float) -> float:
-    """An SD to explore under, inside its prior's support."""
+def _inside(prior: Prior, wanted: float) -> float:
+    """An SD to start from, inside its prior's support."""
     if prior.family != "Uniform":
         return wanted
     low, high = prior.arguments
@@ -88,12 +90,21 @@ def pooled_population(agent: Agent, priors: Priors, design: Design) -> Populatio
     sessions, effects, people = design.matrix.shape
     kinds = ["mu"] * sessions + ["effect"] * effects
     mean, sd = np.moveaxis([[parts[kind].arguments for parts in priors.values()] for kind in kinds], -1, 0)
-    wanted = [(one.mu if one.below_fastest else one.unpooled).arguments[1] for one in agent.parameters]
-    spread = [_broad_sd(priors[name]["sigma"], value) for name, value in zip(priors, wanted, strict=True)]
-    groups = max(len(design.groups), 1)
+    groups, (usual_mean, usual_sd) = (
+        max(len(design.groups), 1),
+        np.array([one.typical for one in agent.parameters]).T,
+    )
+
+    def start(means: Any, sds: Any) -> np.ndarray:
+        spread = [_inside(parts["sigma"], value) for parts, value in zip(priors.values(), sds, strict=True)]
+        rows = [*means, *mean[sessions:], *[spread] * (groups * sessions)]
+        return np.vstack([rows, np.zeros((sessions * (sessions - 1) // 2, len(priors)))])
+
     return _population(
         tuple(parts["sigma"] for parts in priors.values()),
-        design=np.concatenate([np.repeat(np.eye(sessions)[..., None], people, axis=2), design.matrix], axis=1),
+        design=np.concatenate(
+            [np.repeat(np.eye(sessions)[..., None], people, axis=2), design.matrix], axis=1
+        ),
         member=design.group_of == np.arange(groups)[:, None],
         real=np.ones(people),
         mean=mean,
@@ -101,5 +112,9 @@ def pooled_population(agent: Agent, priors: Priors, design: Design) -> Populatio
         used=np.vstack([np.ones((sessions, len(priors))), design.used]),
         concentration=[parts["lkj"] for parts in priors.values()],
         scales=[abs(one.link(np.zeros(1))[0]) < 1e-9 for one in agent.parameters],
-        broad=np.vstack([mean, [spread] * (groups * sessions), np.zeros((sessions * (sessions - 1) // 2, len(priors)))]),
+        broad=start(
+            mean[:sessions],
+            [(one.mu if one.below_fastest else one.unpooled).arguments[1] for one in agent.parameters],
+        ),
+        typical=start([usual_mean] * sessions, usual_sd),
     )

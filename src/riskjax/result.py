@@ -100,7 +100,10 @@ class Fit:
             sizes.append(np.nanmin(mixing.ess_bulk))
             for index in map(tuple, np.argwhere(~mixing.converged & ~np.isnan(mixing.ess_bulk))):
                 labels = {dim: r_hat[dim][at].item() for dim, at in zip(r_hat.dims, index, strict=True)}
-                figures = {"r_hat": min(float(mixing.r_hat[index]), 1e9), "ess_bulk": float(mixing.ess_bulk[index])}
+                figures = {
+                    "r_hat": min(float(mixing.r_hat[index]), 1e9),
+                    "ess_bulk": float(mixing.ess_bulk[index]),
+                }
                 short.append({"quantity": name, **labels, **figures})
         return {
             "converged": not short,
@@ -120,9 +123,15 @@ class Fit:
         figures = f"largest R-hat {found['max_r_hat']:.3f}, smallest bulk ESS {found['min_ess_bulk']:,.0f}"
         if self.converged:
             return f"Converged: {figures}."
-        group = [f"{one['quantity']} of {one['parameter']}" for one in found["unconverged_quantities"] if "parameter" in one]
+        group = [
+            f"{one['quantity']} of {one['parameter']}"
+            for one in found["unconverged_quantities"]
+            if "parameter" in one
+        ]
         people = found["unconverged_people"]
-        parts = [listing(dict.fromkeys(group))] * bool(group) + [f"the estimates for {listing(people)}"] * bool(people)
+        parts = [listing(dict.fromkeys(group))] * bool(group) + [
+            f"the estimates for {listing(people)}"
+        ] * bool(people)
         return (
             f"NOT converged: {figures}; at most {MAX_R_HAT} and at least {MIN_ESS} are needed. "
             f"Do not rely on {' or on '.join(parts)}. Raise max_rounds (--max-rounds) or draws (--draws)."

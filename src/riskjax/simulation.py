@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import jax
@@ -12,7 +11,7 @@ import pandas as pd
 from riskjax.agents import catalogue, packed, scans
 from riskjax.agents.agent import Agent
 from riskjax.cohort import KEYS, Cohort
-from riskjax.errors import InputError
+from riskjax.errors import InputError, require_counts
 from riskjax.evaluation import parameter_values
 from riskjax.inference import runtime
 from riskjax.io import limits, read, read_table
@@ -28,8 +27,10 @@ class Simulation(Cohort):
     truth: pd.DataFrame
 
 
-@partial(jax.jit, static_argnames=("agent", "steps", "times"))
-def _play(agent: Agent, switches: Any, seed: Any, values: Any, schedules: Any, steps: int, times: bool) -> Any:
+@runtime.compiled("agent", "steps", "times")
+def _play(
+    agent: Agent, switches: Any, seed: Any, values: Any, schedules: Any, steps: int, times: bool
+) -> Any:
     def one(key: Any, values: Any, schedule: Any) -> Any:
         return scans.play(agent, key, dict(zip(agent.names, values, strict=True)), schedule, steps, switches)
 
@@ -38,33 +39,35 @@ def _play(agent: Agent, switches: Any, seed: Any, values: Any, schedules: Any, s
     return (trials._replace(rt=0 * trials.reward) if agent.timed and not times else trials), going
 
 
-class Player:
-    """Plays runs in batches of one size, so that one compiled program serves them all."""
+def play(
+    agent: Agent,
+    seed: np.ndarray,
+    values: np.ndarray,
+    schedules: Any,
+    which: np.ndarray,
+    *,
+    times: bool = True,
+) -> Rows:
+    """Runs with the parameters `values` [parameter, run] on the schedules `which` [run].
 
-    def __init__(self, agent: Agent, schedules: Any, *, times: bool = True) -> None:
-        self.agent, self.times = agent, times
-        self.schedules = jax.tree.map(lambda x: x.astype(jax.dtypes.canonicalize_dtype(x.dtype)), schedules)
-        self.steps = -(-agent.task.steps(schedules) // 20) * 20
+    They are played in batches of one size, and of few lengths, so that compiled programs are used again.
+    """
+    longest, batch = agent.task.steps(schedules), BATCH if runtime.on_cpu() else 64 * BATCH
+    steps = -(-longest // 20) * 20 if longest <= 120 else packed.rounded_up(longest)
+    schedules = jax.tree.map(
+        lambda part: part[which].astype(jax.dtypes.canonicalize_dtype(part.dtype)), schedules
+    )
 
-    def play(self, seed: np.ndarray, values: np.ndarray, which: np.ndarray) -> Rows:
-        """Runs with the parameters `values` [parameter, run] on the schedules `which` [run]."""
-        batch = BATCH if runtime.on_cpu() else 64 * BATCH
-        schedules, played, runs = jax.tree.map(lambda x: x[which], self.schedules), [], []
-        for first in range(0, len(which), batch):
-            chosen = np.arange(first, first + batch)
-            real, chosen = chosen < len(which), chosen % len(which)
-            inputs = values.T[chosen].astype(runtime.float_type()), jax.tree.map(lambda x, at=chosen: x[at], schedules)
-            key, switches = seed + np.array([0, first], np.uint32), dict(self.agent.switches)
-            trials, going = jax.device_get(_play(self.agent.program, switches, key, *inputs, self.steps, self.times))
-            going = going & real[:, None]
-            played.append(jax.tree.map(lambda x, at=going: x[at], trials))
-            runs.append(np.repeat(chosen, going.sum(axis=1)))
-        trials = jax.tree.map(lambda *parts: np.concatenate(parts), *played)
-        return self.agent.task.decode(trials, np.concatenate(runs), schedules)
+    def batch_from(first: int) -> tuple[Any, np.ndarray]:
+        runs = np.arange(first, first + batch)
+        inputs = jax.tree.map(lambda part: part[runs % len(which)], (values.T, schedules))
+        key = seed + np.array([0, first], np.uint32)
+        trials, going = jax.device_get(_play(agent.program, dict(agent.switches), key, *inputs, steps, times))
+        going = going & (runs < len(which))[:, None]
+        return jax.tree.map(lambda part: part[going], trials), np.repeat(runs, going.sum(axis=1))
 
-
-def seeds(rng: np.random.Generator, *shape: int) -> np.ndarray:
-    return rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)
+    parts = [batch_from(0), *runtime.in_parallel(batch_from, range(batch, len(which), batch))]
+    return agent.task.decode(*jax.tree.map(lambda *pieces: np.concatenate(pieces), *parts), schedules)
 
 
 def by_name(agent: Agent, given: Any, default: list[float], label: str) -> np.ndarray:
@@ -72,7 +75,9 @@ def by_name(agent: Agent, given: Any, default: list[float], label: str) -> np.nd
     if given is not None and not isinstance(given, Mapping):
         given = dict.fromkeys(agent.names, given)
     if unknown := sorted(set(given or {}) - set(agent.names)):
-        raise InputError(f"{label}: {agent.name} has no parameter {unknown[0]!r}. It has {', '.join(agent.names)}.")
+        raise InputError(
+            f"{label}: {agent.name} has no parameter {unknown[0]!r}. It has {', '.join(agent.names)}."
+        )
     values = [(given or {}).get(name, value) for name, value in zip(agent.names, default, strict=True)]
     if not all(isinstance(value, int | float | np.number) and np.isfinite(value) for value in values):
         raise InputError(f"{label} is {given!r}. Give a number for each parameter that you name.")
@@ -81,7 +86,9 @@ def by_name(agent: Agent, given: Any, default: list[float], label: str) -> np.nd
 
 def population_values(agent: Agent, mu: Any, sigma: Any, retest_r: Any) -> pd.DataFrame:
     """The latent `mu`, `sigma` and `retest_r` of each parameter, with defaults where they are not given."""
-    typical_mu, typical_sigma = np.array([parameter.typical for parameter in agent.parameters], float).T.tolist()
+    typical_mu, typical_sigma = np.array(
+        [parameter.typical for parameter in agent.parameters], float
+    ).T.tolist()
     table = {
         "mu": by_name(agent, mu, typical_mu, "mu"),
         "sigma": by_name(agent, sigma, typical_sigma, "sigma"),
@@ -92,31 +99,44 @@ def population_values(agent: Agent, mu: Any, sigma: Any, retest_r: Any) -> pd.Da
     return pd.DataFrame(table, index=pd.Index(agent.names, name="parameter"))
 
 
-def draw_people(rng: np.random.Generator, agent: Agent, population: pd.DataFrame, sessions: int, people: int) -> np.ndarray:
-    """Natural values [parameter, session, person]. Every pair of sessions has the same correlation."""
-    values = []
+def draw_people(
+    rng: np.random.Generator, agent: Agent, population: pd.DataFrame, runs: pd.DataFrame
+) -> np.ndarray:
+    """Natural values [parameter, run]. Every pair of sessions has the same correlation."""
+    (session, labels), (person, ids) = pd.factorize(runs["session"]), pd.factorize(runs["subject"])
+    sessions, values = len(labels), []
     for parameter, (mu, sigma, r) in zip(agent.parameters, population.to_numpy(), strict=True):
         if r * (sessions - 1) < -1:
             raise InputError(f"{sessions} sessions cannot all correlate at {r:g}. Raise retest_r.")
-        noise = rng.normal(size=(sessions, people))
+        noise = rng.normal(size=(sessions, len(ids)))
         shared = noise.mean(axis=0)
         mixed = np.sqrt(1 - r) * (noise - shared) + np.sqrt(1 + r * (sessions - 1)) * shared
-        values.append(parameter.link(mu + sigma * mixed))
+        values.append(parameter.link(mu + sigma * mixed[session, person]))
     return np.array(values)
 
 
-def cohort_of(agent: Agent, runs: pd.DataFrame, rows: Rows, values: np.ndarray) -> Simulation:
-    columns = {name: part.astype(int) if part.dtype.kind in "ib" else part for name, part in rows.columns.items()}
+def played(
+    rng: np.random.Generator, agent: Agent, runs: pd.DataFrame, values: np.ndarray, schedules: Any
+) -> Simulation:
+    """The cohort in which each run plays its own schedule."""
+    runtime.keep_compilations()
+    rows = play(agent, runtime.keys(rng), values, schedules, np.arange(len(runs)))
+    columns = {
+        name: part.astype(int) if part.dtype.kind in "ib" else part for name, part in rows.columns.items()
+    }
     trials = runs.iloc[rows.run].reset_index(drop=True).assign(trial=rows.position + 1, **columns)
     truth = runs.assign(**dict(zip(agent.names, values, strict=True)))
-    return Simulation(agent.task.name, trials, (f"simulated from {agent.name}",), truth=truth)
+    return Simulation(agent.task.name, trials, (f"Simulated from {agent.name}.",), truth=truth)
+
+
+def require_size(runs: int) -> None:
+    if runs > (most := limits.LIMITS["people"]):
+        raise InputError(f"A simulation takes at most {most:,} sessions in all, not {runs:,}. Ask for fewer.")
 
 
 def numbered_runs(people: int, sessions: int) -> pd.DataFrame:
-    if not all(isinstance(count, int | np.integer) and count > 0 for count in (people, sessions)):
-        raise InputError(f"people is {people!r} and sessions is {sessions!r}. Give whole numbers above 0.")
-    if people * sessions > (most := limits.LIMITS["people"]):
-        raise InputError(f"A simulation takes at most {most:,} sessions in all. Ask for fewer people or sessions.")
+    require_counts(people=people, sessions=sessions)
+    require_size(people * sessions)
     ids = [f"s{number:0{max(len(str(people)), 3)}}" for number in range(1, people + 1)]
     return pd.MultiIndex.from_product([ids, range(1, sessions + 1)], names=KEYS).to_frame(index=False)
 
@@ -157,11 +177,8 @@ def simulate(
     else:
         runs = numbered_runs(people, sessions)
     if params is None:
-        (session, labels), (person, ids) = pd.factorize(runs["session"]), pd.factorize(runs["subject"])
-        population = population_values(agent, mu, sigma, retest_r)
-        values = draw_people(rng, agent, population, len(labels), len(ids))[:, session, person]
+        values = draw_people(rng, agent, population_values(agent, mu, sigma, retest_r), runs)
     else:
         values = parameter_values(agent, runs, params)
-    runtime.keep_compilations()
     schedules = agent.task.schedules(rng, len(runs)) if design is None else agent.task.replay(rng, design)
-    return cohort_of(agent, runs, Player(agent, schedules).play(seeds(rng), values, np.arange(len(runs))), values)
+    return played(rng, agent, runs, values, schedules)

@@ -47,7 +47,11 @@ def load(path: str | PathLike, *, agent: Agent | None = None) -> Fit:
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(damaged) from error
     if version > FORMAT:
-        raise InputError(f"{file} is in format {version}, and this riskjax reads up to {FORMAT}. Upgrade riskjax.")
+        raise InputError(
+            f"{file} is in format {version}, and this riskjax reads up to {FORMAT}. Upgrade riskjax."
+        )
     if agent is not None and agent.names != list(fit.links):
-        raise InputError(f"{file} has the parameters {', '.join(fit.links)}. Pass the agent that it was fitted with.")
+        raise InputError(
+            f"{file} has the parameters {', '.join(fit.links)}. Pass the agent that it was fitted with."
+        )
     return fit

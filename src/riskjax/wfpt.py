@@ -133,7 +133,9 @@ def log_mass(start: ArrayLike, end: ArrayLike, v: ArrayLike, a: ArrayLike, w: Ar
         past = speed * t > r
         side = jnp.where(past, 1, -1)
         tails = _erfcx((speed * t + r) * root) - side * _erfcx(side * (speed * t - r) * root)
-        return past, tails / 2 * scaled(-((distance + v * t) ** 2 + (r - distance) * (r + distance)) * root**2)
+        return past, tails / 2 * scaled(
+            -((distance + v * t) ** 2 + (r - distance) * (r + distance)) * root**2
+        )
 
     def late(t: Array) -> Array:
         """The mass that arrives after `t`."""
@@ -192,7 +194,13 @@ class Wiener(dist.Distribution):
     support = dist.constraints.real
 
     def __init__(
-        self, v: ArrayLike, a: ArrayLike, w: ArrayLike, t0: ArrayLike = 0.0, *, validate_args: bool | None = None
+        self,
+        v: ArrayLike,
+        a: ArrayLike,
+        w: ArrayLike,
+        t0: ArrayLike = 0.0,
+        *,
+        validate_args: bool | None = None,
     ) -> None:
         self.v, self.a, self.w, self.t0 = jnp.broadcast_arrays(*_floats(v, a, w, t0))
         super().__init__(self.v.shape, validate_args=validate_args)

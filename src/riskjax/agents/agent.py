@@ -21,7 +21,7 @@ class Agent:
 
     Attributes:
         start: parameters -> the state before the first trial: any pytree, best a dict of named arrays.
-        policy: (parameters, state, trial) -> `Softmax`, `Logistic` or `Diffusion`. It may read only what the
+        policy: (parameters, state, trial) -> `Softmax`, `Logistic`, `Pumping` or `Diffusion`. It may read only what the
             trial shows before the choice.
         update: (parameters, state, trial) -> the state after the trial's outcome.
         before, after: (parameters, state, trial) -> a dict of named latent values that exist before the

@@ -15,7 +15,9 @@ from riskjax.cohort import Cohort
 from riskjax.errors import InputError
 from riskjax.tasks import ThreeBag
 
-_FIXED = {one.name: one for one in (ORL, PVL_DELTA, PVL_DECAY, VPP, EV, VSE, GOOD_DECKS, ORL_PLAY_PASS, PAR4, EWMV)}
+_FIXED = {
+    one.name: one for one in (ORL, PVL_DELTA, PVL_DECAY, VPP, EV, VSE, GOOD_DECKS, ORL_PLAY_PASS, PAR4, EWMV)
+}
 _FAMILIES = ("plum", "plum_rt", "plum_rt_scaled")
 NAMES = (*_FIXED, *_FAMILIES)
 
@@ -41,7 +43,9 @@ def agent(name: str, **options: Any) -> Agent:
     renormalise = bool(settings.pop("renormalise", True))
     if window is not None or family != "plum":
         if not (isinstance(window, list | tuple) and len(window) == 2 and 0 <= window[0] < window[1] <= 1e6):
-            raise InputError(f"window is {window!r}. Give the shortest and longest time to score, in seconds.")
+            raise InputError(
+                f"window is {window!r}. Give the shortest and longest time to score, in seconds."
+            )
         window = (float(window[0]), float(window[1]))
     task = ThreeBag.configured(settings)
     built = plum.plum(family, int(number or plum.PLUM), task, window=window, renormalise=renormalise)

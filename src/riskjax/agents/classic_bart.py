@@ -1,4 +1,4 @@
-"""Two models of the classic BART. Both count pumps and pops, and change their belief between balloons only.
+"""Two models of the classic BART. Their belief follows from the pumps and pops of earlier balloons.
 
 par4:  P(pump j) = logistic(tau (-gamma / ln(1 - p) - j))
 ewmv:  P(pump j) = logistic(tau (1 - p - λ p (j - 1) + rho p (1 - p) (1 + λ (j - 1))²))
@@ -13,38 +13,48 @@ import jax.numpy as jnp
 from jax import Array
 
 from riskjax.agents.agent import Agent, State
-from riskjax.agents.policies import Logistic
+from riskjax.agents.policies import Pumping
 from riskjax.parameters import Link, bounded, positive
 from riskjax.tasks import Bart
-from riskjax.tasks.bart import Pump
+from riskjax.tasks.bart import Stretch
 
 
 def _start(p: Any) -> State:
     return {}
 
 
-def _update(p: Any, state: State, trial: Pump) -> State:
+def _update(p: Any, state: State, trial: Stretch) -> State:
     return state
 
 
-def _par4_belief(p: Any, trial: Pump) -> Array:
+def _par4_belief(p: Any, trial: Stretch) -> Array:
     # Carried as the chance of a pop, which float32 holds well; the chance of holding is too near 1.
     return jnp.clip((1 - p.phi + p.eta * trial.pops) / (1 + p.eta * trial.pumps), 1e-12, 1 - 1e-7)
 
 
-def _par4_policy(p: Any, state: State, trial: Pump) -> Logistic:
+def _par4_policy(p: Any, state: State, trial: Stretch) -> Pumping:
     target = -p.gamma / jnp.log1p(-_par4_belief(p, trial))
-    return Logistic(p.tau * (target - trial.number))
+    return Pumping(lambda j: p.tau * (target - j))
 
 
-def _ewmv_belief(p: Any, trial: Pump) -> Array:
+def _ewmv_belief(p: Any, trial: Stretch) -> Array:
     seen = trial.pops / jnp.maximum(trial.pumps, 1)
     return seen + jnp.exp(-p.eta * trial.pumps) * (p.phi - seen)
 
 
-def _ewmv_policy(p: Any, state: State, trial: Pump) -> Logistic:
-    pop, loss = _ewmv_belief(p, trial), p.loss_aversion * (trial.number - 1)
-    return Logistic(p.tau * (1 - pop - pop * loss + p.rho * pop * (1 - pop) * (1 + loss) ** 2))
+def _ewmv_policy(p: Any, state: State, trial: Stretch) -> Pumping:
+    pop = _ewmv_belief(p, trial)
+
+    def logit(j: Array) -> Array:
+        loss = p.loss_aversion * (j - 1)
+        return p.tau * (1 - pop - pop * loss + p.rho * pop * (1 - pop) * (1 + loss) ** 2)
+
+    return Pumping(logit)
+
+
+def _surprise(belief: Array, trial: Stretch) -> State:
+    """The balloon's pops, 0 or 1, less those expected from its pumps."""
+    return {"prediction_error": trial.popped - belief * trial.total}
 
 
 PAR4 = Agent(
@@ -60,10 +70,10 @@ PAR4 = Agent(
     policy=_par4_policy,
     update=_update,
     before=lambda p, state, trial: {"pop_belief": _par4_belief(p, trial)},
-    after=lambda p, state, trial: {"prediction_error": trial.choice * (trial.popped - _par4_belief(p, trial))},
+    after=lambda p, state, trial: _surprise(_par4_belief(p, trial), trial),
     broadcasts=True,
     summary="Four-parameter Bayesian sequential risk-taking",
-    paper="Wallsten, Pleskac & Lejuez (2005)",
+    paper="Wallsten, Pleskac & Lejuez, 2005",
 )
 EWMV = Agent(
     name="ewmv",
@@ -79,8 +89,8 @@ EWMV = Agent(
     policy=_ewmv_policy,
     update=_update,
     before=lambda p, state, trial: {"pop_belief": _ewmv_belief(p, trial)},
-    after=lambda p, state, trial: {"prediction_error": trial.choice * (trial.popped - _ewmv_belief(p, trial))},
+    after=lambda p, state, trial: _surprise(_ewmv_belief(p, trial), trial),
     broadcasts=True,
     summary="Exponential-Weight Mean-Variance",
-    paper="Park et al. (2021)",
+    paper="Park et al., 2021",
 )

@@ -50,5 +50,5 @@ EV = Agent(
     after=lambda p, state, card: {"prediction_error": pick(_errors(p, state, card), card.choice)},
     broadcasts=True,
     summary="Expectancy Valence",
-    paper="Busemeyer & Stout (2002)",
+    paper="Busemeyer & Stout, 2002",
 )

@@ -30,5 +30,5 @@ GOOD_DECKS = Agent(
     update=lambda p, state, card: state,
     broadcasts=True,
     summary="Binomial share of good decks",
-    paper="Sullivan-Toole, Haines, Dale & Olino (2022)",
+    paper="Sullivan-Toole, Haines, Dale & Olino, 2022",
 )

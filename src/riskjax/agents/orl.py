@@ -75,7 +75,7 @@ ORL = Agent(
     after=_after,
     broadcasts=True,
     summary="Outcome-Representation Learning",
-    paper="Haines, Vassileva & Ahn (2018)",
+    paper="Haines, Vassileva & Ahn, 2018",
 )
 
 
@@ -106,5 +106,5 @@ ORL_PLAY_PASS = Agent(
     after=_offer_after,
     broadcasts=True,
     summary="ORL for the play-or-pass task",
-    paper="Haynes et al. (2024)",
+    paper="Haynes et al., 2024",
 )

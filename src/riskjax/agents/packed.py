@@ -50,6 +50,11 @@ def encode(agent: Agent, cohort: Cohort) -> Encoded:
     return Encoded(trials, run, row, scored)
 
 
+def chance(agent: Agent, encoded: Encoded) -> np.ndarray:
+    """Each run's log-likelihood for someone who chooses at random."""
+    return np.bincount(encoded.run, agent.task.chance(encoded.trials) * encoded.scored)
+
+
 class Chunks(NamedTuple):
     """The order of the scan.
 
@@ -73,7 +78,7 @@ class Packed(NamedTuple):
     scored: Any
 
 
-def _rounded_up(count: int) -> int:
+def rounded_up(count: int) -> int:
     """To a number with two significant bits, so that similar cohorts share a compiled program."""
     unit = 1 << max(count.bit_length() - 2, 0)
     return -(-count // unit) * unit
@@ -113,7 +118,7 @@ def pack(
     longest = length.max(axis=2)
     size = min((100, 50, 20), key=lambda size: (-(-longest // size) * (size + 2)).sum())
     counts = -(-longest // size)
-    block, part = np.zeros((2, len(runs), _rounded_up(int(counts.sum(axis=1).max()))), np.int32)
+    block, part = np.zeros((2, len(runs), rounded_up(int(counts.sum(axis=1).max()))), np.int32)
     for session, count in enumerate(counts):
         used = np.repeat(np.arange(blocks), count)
         block[session, : len(used)] = used
@@ -161,7 +166,9 @@ def log_likelihood(
         block = chunks.block[session, chunk]
         named = named_values(block)
         state = jax.tree.map(partial(jnp.where, chunks.first[session, chunk]), start(named), state)
-        trials, scored = jax.tree.map(lambda x: x[session, chunk], (packed.trials, packed.scored[..., None, :]))
+        trials, scored = jax.tree.map(
+            lambda x: x[session, chunk], (packed.trials, packed.scored[..., None, :])
+        )
         # A GPU launches a loop's body from the host on every turn; unrolled trials fuse into few kernels.
         unroll = 1 if jax.default_backend() == "cpu" else min(size, 10)
         zero = jnp.zeros((chains, width), params.dtype)

@@ -22,7 +22,6 @@ from riskjax.agents.agent import Agent, power
 from riskjax.agents.policies import Diffusion, Logistic
 from riskjax.parameters import Link, Parameter, half_normal, normal
 from riskjax.tasks import ThreeBag
-from riskjax.tasks.bart import ends_balloon
 from riskjax.tasks.three_bag import Decision
 
 WINDOW = (0.2, 5.0)
@@ -49,7 +48,9 @@ def _parameter(name: str, meaning: str, link: Link, mean: float, sd: float, typi
 ALPHA = _parameter("alpha", "learning rate of the pop point", Link("logistic"), 0, 1.4, (0, 0.8))
 GAMMA = _parameter("gamma", "curvature of utility", Link("logistic", scale=2), 0.5, 0.35, (0.4, 0.3))
 THETA = _parameter("theta", "loss aversion", Link(), 0, 5, (1.8, 1.0))
-N0 = _parameter("n0", "starting estimate of the pop point", Link("logistic", scale=60), -0.71, 0.8, (-0.8, 0.5))
+N0 = _parameter(
+    "n0", "starting estimate of the pop point", Link("logistic", scale=60), -0.71, 0.8, (-0.8, 0.5)
+)
 TAU = _parameter("tau", "inverse temperature", Link("exp"), 1, 1, (1.7, 0.5))
 T0 = _parameter("t0", "non-decision time in seconds", Link("exp"), math.log(0.2), 0.5, (math.log(0.2), 0.25))
 DIFFUSION = (
@@ -93,7 +94,9 @@ def _future_pumps(p: Any, n: Array, i: Array) -> Array:
 
     kind = jnp.where(p.no_future, 0, 1 + p.exponential_belief).astype(jnp.int32)
     last = jnp.floor(n)
-    return jax.lax.switch(kind, [lambda last, count: 0 * count, linear, exponential], last, jnp.maximum(last - i, 0))
+    return jax.lax.switch(
+        kind, [lambda last, count: 0 * count, linear, exponential], last, jnp.maximum(last - i, 0)
+    )
 
 
 def _before(p: Any, state: tuple[Array, ...], trial: Decision) -> dict[str, Array]:
@@ -109,7 +112,7 @@ def _after(p: Any, state: tuple[Array, ...], trial: Decision) -> dict[str, Array
     n, i = _estimate(state, trial), trial.number
     pop = _pop_belief(p, n, i)
     error = jnp.where(trial.popped == 1, (1 - pop) * (i - n), pop * jnp.abs(n - i))
-    return {"prediction_error": jnp.where(ends_balloon(trial) | (p.update_at_end == 0), error, 0)}
+    return {"prediction_error": jnp.where(trial.ends | (p.update_at_end == 0), error, 0)}
 
 
 def _update(p: Any, state: tuple[Array, ...], trial: Decision) -> tuple[Array, ...]:
@@ -139,7 +142,9 @@ def plum(
 ) -> Agent:
     """Variant `number` of "plum", "plum_rt" or "plum_rt_scaled"."""
     variant, timed = VARIANTS[number], family != "plum"
-    starts = [replace(N0, name=f"n0_{low}_{high}") if variant.estimate_per_bag else N0 for low, high in task.bags]
+    starts = [
+        replace(N0, name=f"n0_{low}_{high}") if variant.estimate_per_bag else N0 for low, high in task.bags
+    ]
     exponents = [replace(GAMMA, name=f"gamma_{side}") for side in ("gain", "loss")]
     diffuse = _bound(_diffuse, family == "plum_rt_scaled", window if renormalise else None)
     return Agent(
@@ -160,11 +165,13 @@ def plum(
         broadcasts=True,
         window=window,
         timed=timed,
-        switches={name: int(getattr(variant, name)) for name in ("exponential_belief", "update_at_end", "no_future")},
+        switches={
+            name: int(getattr(variant, name)) for name in ("exponential_belief", "update_at_end", "no_future")
+        },
         summary={
             "plum": "Predictive Linear Utility Model",
             "plum_rt": "PLUM with times, drift beta - E",
             "plum_rt_scaled": "PLUM with times, drift -beta E",
         }[family],
-        paper="Fenton (2021)",
+        paper="Fenton, 2021",
     )

@@ -1,5 +1,6 @@
 """What an agent's policy returns: a distribution over its response to one trial."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +9,7 @@ from jax import Array
 
 from riskjax import wfpt
 from riskjax.tasks import decks
+from riskjax.tasks.bart import STRETCH
 
 
 class Softmax(NamedTuple):
@@ -39,16 +41,20 @@ class Softmax(NamedTuple):
         return trial._replace(choice=choice)
 
 
+def _sigmoid_parts(logit: Array) -> tuple[Array, Array]:
+    """(a, b) such that log sigmoid = a - log b, with b from 1 to 2. A product of many b needs only one log."""
+    against = jnp.where(logit < 0, logit, 0)
+    return against, 1 + jnp.exp(2 * against - logit)
+
+
 class Logistic(NamedTuple):
     """A choice of 1 (pump, or play) against 0, with these log-odds."""
 
     logit: Array
 
     def log_prob(self, trial: Any) -> Array:
-        toward = jnp.where(trial.choice == 1, self.logit, -self.logit)
-        # jax.nn.log_sigmoid is the same, but its log1p takes twice as long on a CPU.
-        against = jnp.where(toward < 0, toward, 0)
-        return against - jnp.log(1 + jnp.exp(2 * against - toward))
+        against, norm = _sigmoid_parts(jnp.where(trial.choice == 1, self.logit, -self.logit))
+        return against - jnp.log(norm)
 
     def probability(self, trial: Any) -> Array:
         """Of choosing 1."""
@@ -56,6 +62,31 @@ class Logistic(NamedTuple):
 
     def sample(self, key: Array, trial: Any) -> Any:
         return trial._replace(choice=(jax.random.uniform(key) < self.probability(trial)).astype(jnp.int32))
+
+
+class Pumping(NamedTuple):
+    """For the classic BART: `logit(j)` is the log-odds of pumping at a balloon's decision `j`, from 1."""
+
+    logit: Callable[[Array], Array]
+
+    def log_prob(self, trial: Any) -> Array:
+        total, product = jnp.zeros(()), jnp.ones(())
+        for offset in range(STRETCH):
+            logit, happened = self.logit(trial.number + offset), offset < trial.choice + trial.collected
+            against, norm = _sigmoid_parts(jnp.where(offset < trial.choice, logit, -logit))
+            total, product = total + jnp.where(happened, against, 0), product * jnp.where(happened, norm, 1)
+        return total - jnp.log(product)
+
+    def probability(self, trial: Any) -> Array:
+        """Of pumping, at the last decision made."""
+        return jax.nn.sigmoid(self.logit(trial.total + trial.collected))
+
+    def sample(self, key: Array, trial: Any) -> Any:
+        level, going, pumps = jax.random.uniform(key), jnp.ones(()), jnp.int32(0)
+        for offset in range(STRETCH):
+            going *= jax.nn.sigmoid(self.logit(trial.number + offset))
+            pumps += level < going
+        return trial._replace(choice=pumps)
 
 
 class Diffusion(NamedTuple):
@@ -77,9 +108,9 @@ class Diffusion(NamedTuple):
         if self.window is None:
             return density
         start, end = (edge - self.t0 for edge in self.window)
-        both = jnp.stack([v, -v]), self.a[None], jnp.stack([w, 1 - w])
-        this, other = wfpt.log_mass(start[None], end[None], *both)
-        return density - jnp.logaddexp(this, other)
+        lower = wfpt.log_mass(start, end, self.v, self.a, self.w)
+        upper = wfpt.log_mass(start, end, -self.v, self.a, 1 - self.w)
+        return density - jnp.maximum(lower, upper) - jnp.log(1 + jnp.exp(-jnp.abs(lower - upper)))
 
     def probability(self, trial: Any) -> Array:
         """Of choosing 1."""

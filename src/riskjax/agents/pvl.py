@@ -80,7 +80,7 @@ PVL_DELTA = Agent(
     after=_after,
     broadcasts=True,
     summary="Prospect Valence Learning, delta rule",
-    paper="Ahn et al. (2008)",
+    paper="Ahn et al., 2008",
 )
 PVL_DECAY = Agent(
     name="pvl_decay",
@@ -92,7 +92,7 @@ PVL_DECAY = Agent(
     after=_after,
     broadcasts=True,
     summary="Prospect Valence Learning, decay rule",
-    paper="Ahn et al. (2014)",
+    paper="Ahn et al., 2014",
 )
 VPP = Agent(
     name="vpp",
@@ -111,5 +111,5 @@ VPP = Agent(
     after=_after,
     broadcasts=True,
     summary="Value-Plus-Perseverance",
-    paper="Worthy, Pang & Byrne (2013)",
+    paper="Worthy, Pang & Byrne, 2013",
 )

@@ -37,7 +37,9 @@ def step(agent: Agent, switches: Values, params: Values, state: Any, trial: Any)
     return agent.update(named, state, trial), agent.policy(named, state, trial).log_prob(trial)
 
 
-def accumulate(advance: Callable, state: Any, total: Array, trials: Any, scored: Array, unroll: int = 1) -> Any:
+def accumulate(
+    advance: Callable, state: Any, total: Array, trials: Any, scored: Array, unroll: int = 1
+) -> Any:
     """Scan `advance` over trials, adding the scored ones' log probabilities to `total`."""
 
     def body(carry: Any, inputs: Any) -> tuple[Any, None]:
@@ -55,9 +57,12 @@ def log_likelihood(agent: Agent, params: Values, trials: Any, scored: Array | No
     return accumulate(advance, start(agent, params, agent.switches), jnp.zeros(()), trials, scored)[1]
 
 
-def trace(agent: Agent, params: Values, trials: Any) -> dict[str, dict[str, Array]]:
+def trace(
+    agent: Agent, params: Values, trials: Any, switches: Values | None = None
+) -> dict[str, dict[str, Array]]:
     """The latent values on each trial, under "before" (the choice) and "after" (the outcome)."""
-    named = _named(params, agent.switches)
+    switches = agent.switches if switches is None else switches
+    named = _named(params, switches)
 
     def body(state: Any, trial: Any) -> tuple[Any, Any]:
         own = state if isinstance(state, dict) else {}
@@ -66,7 +71,7 @@ def trace(agent: Agent, params: Values, trials: Any) -> dict[str, dict[str, Arra
         after = agent.after(named, state, trial) if agent.after else {}
         return agent.update(named, state, trial), {"before": before, "after": after}
 
-    return jax.lax.scan(body, start(agent, params, agent.switches), trials)[1]
+    return jax.lax.scan(body, start(agent, params, switches), trials)[1]
 
 
 def play(

@@ -54,5 +54,5 @@ VSE = Agent(
     after=lambda p, state, card: {"utility": _utility(p, card)},
     broadcasts=True,
     summary="Value plus Sequential Exploration",
-    paper="Ligneul (2019)",
+    paper="Ligneul, 2019",
 )

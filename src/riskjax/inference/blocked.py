@@ -28,18 +28,21 @@ AIM = 2.5
 MOST_SWEEPS = 256
 # A group that takes more sweeps than this to mix is taken to lie along a ridge.
 SLOW = 150
+# How far behind the best, in SDs of one chain's total log-likelihood, a chain is given up in warm-up.
+LAGGING = 5
 
 GROPE = Mix(0.1, np.log(0.01), 0.0)
 SCOUT = Mix(0.1, np.log(0.1), np.log(1.5))
 ANNEAL = np.r_[0, np.geomspace(0.01, 1, CALL - 8), np.ones(7)]
-import os,time
-DEBUG=os.environ.get("DBG")
-K=eval(os.environ.get("K","{}"))
+import os, time
+
+DEBUG = os.environ.get("DBG")
+K = eval(os.environ.get("K", "{}"))
 
 
 def _layout(people: int, request: Request) -> tuple[int, int]:
     """How many jobs run side by side, and the chains in each: enough of them to fill the vector lanes."""
-    wanted = K.get("C",16 if people <= 64 else 8 if people <= 192 else CHAINS)
+    wanted = K.get("C", 16 if people <= 64 else 8 if people <= 192 else CHAINS)
     if not runtime.on_cpu():
         wanted = 160 if people <= 1000 else 32
     alone = not runtime.on_cpu() or len(request.devices) > 1
@@ -78,26 +81,59 @@ class Sampler:
 
     def _run(self, draws: int, mix: Mix = chains.SAMPLE, adapt: float = 0.4) -> Draws:
         plan = chains.plan(self.sweeps, mix, carries=self.carries, adapt=adapt)
-        t=time.time()
-        d= self.runner.run(self.states, self.summary, self.carry, plan, max(draws // (self.total * CALL), 1))
-        if DEBUG: print(f"run {draws}x{self.sweeps} carries {self.carries} {time.time()-t:.2f}s")
+        t = time.time()
+        d = self.runner.run(self.states, self.summary, self.carry, plan, max(draws // (self.total * CALL), 1))
+        if DEBUG:
+            print(f"run {draws}x{self.sweeps} carries {self.carries} {time.time() - t:.2f}s")
         return d
 
-    def _learn(self, draws: Draws, *, afresh: bool = False) -> float:
+    def _learn(self, draws: Draws, *, afresh: bool = False, settled: bool = False) -> float:
         """Learn from a window. Returns the sweeps that its slowest part took per effective draw."""
-        self.summary = learning.learn(self.population, self.summary, draws, self.scouts, afresh=afresh)
-        # The few hardest people are left to `_refresh`.
-        times = _person_times(draws)[self.slot]
-        slowest = np.quantile(times, 0.98 if self.population.pooled else 0.8)
-        if self.population.pooled:
-            need = group_steps.need(self.population, self.summary, draws)
-            ridges = self._ridges(draws) if self.slides else None
-            self.carry = group_steps.carry(self.population, self.summary, draws.group, need**K.get("np",1.5), ridges)
-            self.carries = K.get("ca",8 if self.slides else int(np.clip(round(need.max() * self.population.sessions / 8), 1, 8)))
-            slowest = max(slowest, diagnostics.autocorrelation_time(draws.group).max())
-            if DEBUG: print("  need",need.round(1),"tau",diagnostics.autocorrelation_time(draws.group).max(0).round(1),"step",self.runner.step.round(2),"ll sd",draws.log_likelihood.sum((0,1)).mean(1).std().round(1))
-        if DEBUG: print("  people",np.quantile(times,[.5,.8,.98,1]).round(1))
-        return float(slowest) * self.sweeps
+        population = self.population
+        if population.pooled:
+            self._recall_laggards(draws)
+        self.summary = learning.learn(population, self.summary, draws, self.scouts, afresh=afresh)
+        # The few hardest people are left to `refresh`.
+        people = self.sweeps * np.quantile(
+            _person_times(draws)[self.slot], 0.98 if population.pooled else 0.8
+        )
+        if not population.pooled:
+            if DEBUG:
+                print("  people", np.quantile(_person_times(draws)[self.slot], [0.5, 0.8, 0.98, 1]).round(1))
+            return float(people)
+        group = self.sweeps * diagnostics.autocorrelation_time(draws.group).max()
+        self.slides |= settled and group > SLOW
+        need = group_steps.need(population, self.summary, draws)
+        ridges = self._ridges(draws) if self.slides else None
+        self.carry = group_steps.carry(population, self.summary, draws.group, need ** K.get("np", 1), ridges)
+        self.carries = K.get(
+            "ca", 8 if self.slides else int(np.clip(round(need.max() * population.sessions / 8), 1, 8))
+        )
+        if DEBUG:
+            print(
+                "  need",
+                need.round(1),
+                "tau",
+                diagnostics.autocorrelation_time(draws.group).max(0).round(1),
+                "step",
+                self.runner.step.round(2),
+                "people",
+                round(people / self.sweeps, 1),
+            )
+        return float(max(people, group))
+
+    def _recall_laggards(self, draws: Draws) -> None:
+        """Restart, from one of the others, any chain whose group explains the data far worse than the best's."""
+        late = draws.log_likelihood[..., draws.group.shape[-1] // 2 :].sum(axis=(0, 1), dtype=float)
+        behind = late.mean(axis=1) < late.mean(axis=1).max() - LAGGING * max(np.median(late.std(axis=1)), 5)
+        if DEBUG and behind.any():
+            print("  recalled", behind.sum())
+        if behind.any():
+            donors = self.request.rng.choice(np.flatnonzero(~behind), behind.sum())
+            for part in draws:
+                part[..., behind, :] = part[..., donors, :]
+            last = Draws(*(part[..., -1:] for part in draws))
+            self.states = [last.states(own) for own in np.arange(self.total).reshape(len(self.states), -1)]
 
     def _ridges(self, draws: Draws) -> np.ndarray:
         put, count = self.runner.placement, draws.group[0, 0].size
@@ -113,10 +149,14 @@ class Sampler:
             sigma *= 1.25
             partial *= 0
         summary = self.summary._replace(mixture=learning.blank(self.population).mixture)
-        plan = chains.plan(K.get("ss",8), SCOUT, power=ANNEAL)
+        plan = chains.plan(K.get("ss", 8), SCOUT, power=ANNEAL)
         runs = []
-        for _ in range(max(K.get("sc",SCOUTS) // self.total, 1)):
-            runs.append(Draws(*(part[..., -4:].copy() for part in self.runner.run(states, summary, self.carry, plan, 1))))
+        for _ in range(max(K.get("sc", SCOUTS) // self.total, 1)):
+            runs.append(
+                Draws(
+                    *(part[..., -4:].copy() for part in self.runner.run(states, summary, self.carry, plan, 1))
+                )
+            )
         return Draws(*(np.concatenate(parts, axis=-2) for parts in zip(*runs, strict=True)))
 
     def warm_up(self) -> None:
@@ -130,11 +170,12 @@ class Sampler:
         self.sweeps = 8 if self.population.pooled else 4
         self._learn(self._run(WINDOW))
         # Windows lengthen until one spans many autocorrelation times, so that its estimates can be trusted.
-        while (time := self._learn(self._run(WINDOW))) > 8 * self.sweeps and self.sweeps < MOST_SWEEPS // 2:
-            self.slides |= time > SLOW and self.population.pooled
+        while (
+            time := self._learn(self._run(WINDOW), settled=True)
+        ) > 12 * self.sweeps and self.sweeps < MOST_SWEEPS // 4:
             self.sweeps *= 2
             self.request.progress.total += WINDOW
-        self.sweeps = K.get("sw",int(np.clip(math.ceil(time / AIM), 3, MOST_SWEEPS)))
+        self.sweeps = K.get("sw", int(np.clip(math.ceil(time / AIM), 3, MOST_SWEEPS)))
 
     def sample(self, draws: int) -> Draws:
         self.request.stage("sampling", draws)
@@ -144,7 +185,7 @@ class Sampler:
         """Sample on at half the rate or less. Earlier draws that nearly sufficed stay, thinned to that rate."""
         short = draws.group.shape[-1] // 2 // CALL * CALL
         every = max(draws.group[0, 0].size // (2 * WINDOW), 1)
-        self.slides |= self.population.pooled and self.sweeps * draws.group[0, 0].size / shortfall.ess > 4 * SLOW
+        self.slides |= self.sweeps * draws.group[0, 0].size / shortfall.ess > 2 * SLOW
         self._learn(Draws(*(part[..., ::every] for part in draws)), afresh=True)
         self.sweeps *= 2
         if shortfall.ess < diagnostics.MIN_ESS / 2 or not short:
@@ -187,12 +228,16 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
     draws, moves = sampler.sample(CHAINS * request.draws), 16
     while True:
         shortfall = yield draws.grouped(), sampler.slot
-        if DEBUG: print("short",shortfall)
+        if DEBUG:
+            print("short", shortfall)
         # A person's poor mixing barely touches the group only if they are one among many.
         few = not sampler.population.pooled or len(shortfall.people) <= len(sampler.slot) // 50
         if few and not shortfall.group:
             moves *= 2
-            request.stage(f"refining {len(shortfall.people)} people", 2 * CHAINS * request.draws * -(-len(shortfall.people) // 32))
+            request.stage(
+                f"refining {len(shortfall.people)} people",
+                2 * CHAINS * request.draws * -(-len(shortfall.people) // 32),
+            )
             sampler.refresh(draws, shortfall.people, moves)
         else:
             draws = sampler.extend(draws, shortfall)

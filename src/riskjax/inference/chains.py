@@ -19,11 +19,13 @@ SAMPLE = Mix(0.85, np.log(0.3), np.log(1.2))
 
 
 def dispersed(rng: np.random.Generator, population: Population, chains: int) -> State:
-    """Chains whose populations are broad and differ from one another, with people drawn from those."""
+    """Chains whose populations differ, most of them broad and some typical, with people drawn from those."""
     group = np.repeat(population.broad[..., None], chains, axis=-1)
     if population.pooled:
-        coefficients = population.split(group)[0]
-        coefficients += 0.5 * population.sd[..., None] * rng.normal(size=coefficients.shape) / len(coefficients)
+        group[..., 1::4] = population.typical[..., None]
+        coefficients, sigma, _ = population.split(group)
+        reach = np.minimum(population.sd[..., None], sigma[0, 0])
+        coefficients += 0.5 * reach * rng.normal(size=coefficients.shape) / len(coefficients)
     mean, sd = population.moments(group)
     latent = (mean + sd * rng.normal(size=mean.shape)).astype(group.dtype)
     return State(latent, np.full_like(latent[:, 0], IMPOSSIBLE), group)
@@ -42,19 +44,23 @@ def plan(
 class Runner:
     """Advances sets of chains on one posterior, each set on a core of its own."""
 
-    def __init__(self, target: Target, rng: np.random.Generator, placement: Placement, progress: tqdm) -> None:
+    def __init__(
+        self, target: Target, rng: np.random.Generator, placement: Placement, progress: tqdm
+    ) -> None:
         self.rng, self.placement, self.progress = rng, placement, progress
         self.target = placement.target(target)
         self.step = np.full(target.population.mean.shape[1] + 2, 1, runtime.float_type())
         self._compiled = False
 
-    def run(self, states: list[State], summary: learning.Summary, carry: Carry | None, plan: Plan, calls: int) -> Draws:
+    def run(
+        self, states: list[State], summary: learning.Summary, carry: Carry | None, plan: Plan, calls: int
+    ) -> Draws:
         """Returns the draws, and leaves the chains' last states in `states`."""
         put = self.placement
         if carry is not None:
-            carry = put.whole(carry._replace(site=put.people(carry.site), follow=put.people(carry.follow)))
+            carry = Carry(*put.people(carry[:3]), *put.whole(carry[3:]))
         fixed = self.target, put.people(learning.proposal(summary)), carry
-        seeds = self.rng.integers(2**32, size=(len(states), calls, 2), dtype=np.uint32)
+        seeds = runtime.keys(self.rng, len(states), calls)
         chains, length = states[0].group.shape[-1], len(plan.power)
         draws = Draws.empty(states[0], chains * len(states), calls * length)
         steps = [self.step] * len(states)
@@ -73,7 +79,11 @@ class Runner:
                     return
                 steps[job], history = advance(job, call, plan)
                 states[job] = State(*(part[-1] for part in history))
-                draws.write(history, slice(job * chains, (job + 1) * chains), slice(call * length, (call + 1) * length))
+                draws.write(
+                    history,
+                    slice(job * chains, (job + 1) * chains),
+                    slice(call * length, (call + 1) * length),
+                )
                 self.progress.update(chains * length)
 
         runtime.until_interrupted(work, len(states))

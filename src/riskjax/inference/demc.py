@@ -40,7 +40,9 @@ class Algorithm(NamedTuple):
 
 def init(position: Array, logdensity_fn: LogDensity) -> DEState:
     if position.shape[1] % 2 or position.shape[1] < 6:
-        raise ValueError(f"DE-MCMC needs an even number of chains, at least 6, on axis 1; got {position.shape}.")
+        raise ValueError(
+            f"DE-MCMC needs an even number of chains, at least 6, on axis 1; got {position.shape}."
+        )
     return DEState(position, logdensity_fn(position))
 
 
@@ -67,7 +69,10 @@ def step(
         first, key = inputs
         cut = partial(jax.lax.dynamic_slice_in_dim, slice_size=half)
         here, density = cut(state.position, first, axis=1), cut(state.logdensity, first, axis=0)
-        others, other_density = cut(state.position, half - first, axis=1), cut(state.logdensity, half - first, axis=0)
+        others, other_density = (
+            cut(state.position, half - first, axis=1),
+            cut(state.logdensity, half - first, axis=0),
+        )
         uniform = jax.random.uniform(key, (dimensions + 5, half, *batch), dtype)
         # Partners are the same across the batch, so that fetching them is a copy of whole rows.
         partner, offset = uniform[:2].reshape(2, half, -1)[..., 0]
@@ -85,10 +90,14 @@ def step(
 
         there = jax.lax.cond(burn_in, burning, lambda: there)
         proposed = logdensity_fn(there)
-        accepted = jnp.log(uniform[4]) < proposed - density + log_prior_fn(there, first) - log_prior_fn(here, first)
+        accepted = jnp.log(uniform[4]) < proposed - density + log_prior_fn(there, first) - log_prior_fn(
+            here, first
+        )
         paste = partial(jax.lax.dynamic_update_slice_in_dim, start_index=first)
         position = paste(state.position, jnp.where(accepted[None], there, here), axis=1)
-        return DEState(position, paste(state.logdensity, jnp.where(accepted, proposed, density), axis=0)), accepted
+        return DEState(
+            position, paste(state.logdensity, jnp.where(accepted, proposed, density), axis=0)
+        ), accepted
 
     state, accepted = jax.lax.scan(move_half, state, (jnp.array([0, half]), jax.random.split(key)))
     return state, DEInfo(accepted.reshape(chains, *batch))

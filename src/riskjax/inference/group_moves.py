@@ -27,7 +27,9 @@ class Carry(NamedTuple):
 
     Attributes:
         site: [session, parameter, 1, slot], with the person's other parameters integrated out.
-        follow: [session, parameter moved, parameter, 1, slot]: how far each follows when one is moved.
+        follow: [session, parameter moved, parameter, 1, slot]: how far each other one follows when one is
+            moved, per unit of the follower's variance under its prior times `own`.
+        own: The precision of the sites with the other parameters held fixed.
         factor: [direction, entry, parameter, noise]: the steps. Direction p changes parameter p's group
             vector. The next changes every coefficient and nothing else. The last is a slide (see `_slid`).
         edges: [direction]: the cumulative chance of each.
@@ -35,6 +37,7 @@ class Carry(NamedTuple):
 
     site: Site
     follow: Any
+    own: Any
     factor: Any
     edges: Any
 
@@ -75,7 +78,9 @@ def _draw_coefficients(noise: Array, population: Population, state: State) -> Ar
     sums = jnp.einsum("gsqn,tpcn->gstpcq", design, state.latent)
     precision = (weights[..., None, None] * squares[:, :, :, None, None]).sum((0, 1, 2))
     prior = (population.sd.T**-2)[:, None]
-    precision = precision * used[..., None] * used[..., None, :] + prior[..., None] * jnp.eye(len(noise))[None, None]
+    precision = (
+        precision * used[..., None] * used[..., None, :] + prior[..., None] * jnp.eye(len(noise))[None, None]
+    )
     pull = (weights[..., None] * sums).sum((0, 1, 2)) * used + population.mean.T[:, None] * prior
     noise = jnp.moveaxis(noise, 0, -1)
     if noise.shape[-1] == 1:
@@ -138,7 +143,9 @@ def carrying_people(
     site = Site(*(jnp.where(slides[None, None, :, None], 0, part) for part in carry.site))
     shifts, log_jacobian = _transport(population, site, state.group, group, state.latent)
     followed = sum(carry.follow[:, p] * shifts[:, p, None] for p in range(shifts.shape[1]))
-    latent = state.latent + jnp.where(slides[None, None, :, None], shifts, followed)
+    # A follower's own SD is the same before and after the step, so the move can be undone exactly.
+    variance = 1 / (carry.own + population.conditional(state.group, state.latent)[1] ** -2)
+    latent = state.latent + shifts + jnp.where(slides[None, None, :, None], 0, followed * variance)
     log_likelihood = target.log_likelihoods(latent)
     # Differences are taken person by person, so float32 stays accurate over many thousands.
     prior = population.log_density(group, latent) - population.log_density(state.group, state.latent)
@@ -165,12 +172,17 @@ def _slid(population: Population, group: Array, change: Array) -> tuple[Array, A
     (coefficients, sigma, partial), (shift, growth, _) = population.split(group), population.split(change)
     sigma, growth = (part.reshape(-1, *group.shape[1:]) for part in (sigma, growth))
     scales = population.scales[:, None] / len(sigma)
-    unit, stretch = jnp.exp(scales * sum(jnp.log(sigma))), population.used[..., None] * (scales * sum(growth))[None]
+    unit, stretch = (
+        jnp.exp(scales * sum(jnp.log(sigma))),
+        population.used[..., None] * (scales * sum(growth))[None],
+    )
     parts = [(coefficients + shift * unit[None]) * jnp.exp(stretch), sigma * jnp.exp(growth), partial]
     return jnp.concatenate(parts), sum(sum(growth) + sum(stretch))
 
 
-def _transport(population: Population, site: Site, old: Array, new: Array, latent: Array) -> tuple[Array, Array]:
+def _transport(
+    population: Population, site: Site, old: Array, new: Array, latent: Array
+) -> tuple[Array, Array]:
     """Session by session, the shift that keeps each value's standard score, and its log Jacobian."""
     sides = [(*population.moments(group), population.factor(group), []) for group in (old, new)]
     shifts, stretch = [], jnp.ones_like(latent[0])
@@ -179,9 +191,13 @@ def _transport(population: Population, site: Site, old: Array, new: Array, laten
         for mean, sd, rows, earlier in sides:
             offset = sum(weight[..., None] * noise for weight, noise in zip(rows[s], earlier, strict=False))
             priors.append((mean[s] + sd[s] * offset, sd[s] * rows[s][s][..., None]))
-        (centre, width), (new_centre, new_width) = (Site(site.precision[s], site.pull[s]).times(*p) for p in priors)
+        (centre, width), (new_centre, new_width) = (
+            Site(site.precision[s], site.pull[s]).times(*p) for p in priors
+        )
         shifts.append(new_centre - centre + (new_width / width - 1) * (latent[s] - centre))
         stretch *= new_width / width
-        for (*_, earlier), (mean, sd), value in zip(sides, priors, (latent[s], latent[s] + shifts[s]), strict=True):
+        for (*_, earlier), (mean, sd), value in zip(
+            sides, priors, (latent[s], latent[s] + shifts[s]), strict=True
+        ):
             earlier.append((value - mean) / sd)
     return jnp.stack(shifts), jnp.log(stretch)

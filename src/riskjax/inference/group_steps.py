@@ -33,7 +33,11 @@ def need(population: Population, summary: Summary, draws: Draws) -> np.ndarray:
 
 
 def carry(
-    population: Population, summary: Summary, group: np.ndarray, need: np.ndarray, ridges: np.ndarray | None = None
+    population: Population,
+    summary: Summary,
+    group: np.ndarray,
+    need: np.ndarray,
+    ridges: np.ndarray | None = None,
 ) -> Carry:
     """Steps shaped like the draws `group` [entry, parameter, ...], and half the time along `ridges`, if given."""
     group, free = group.reshape(*group.shape[:2], -1), _free(population)
@@ -49,8 +53,10 @@ def carry(
     if ridges is not None:
         factor[-1, ..., : ridges.shape[-1]], chances[-1] = ridges, chances.sum()
     edges = np.cumsum(chances)
-    steps = (part.astype(runtime.float_type()) for part in (factor, edges / edges[-1]))
-    return Carry(jax.tree.map(slots_last, summary.marginal), slots_last(summary.follow), *steps)
+    site, follow, own = jax.tree.map(slots_last, (summary.marginal, summary.follow, summary.own.precision))
+    return Carry(
+        site, follow, own, *(part.astype(runtime.float_type()) for part in (factor, edges / edges[-1]))
+    )
 
 
 def initial(rng: np.random.Generator, population: Population) -> Carry | None:
@@ -61,7 +67,7 @@ def initial(rng: np.random.Generator, population: Population) -> Carry | None:
     return carry(population, blank(population), jitter, np.ones(jitter.shape[1]))
 
 
-@jax.jit
+@runtime.compiled()
 def slopes(target: Target, latent: Array) -> Array:
     """The log-likelihood's gradient, shaped like `latent`. Forward mode passes through loops of any length."""
 
@@ -80,7 +86,9 @@ def _slide_coordinates(population: Population, group: np.ndarray) -> tuple[np.nd
     return np.concatenate([coefficients / unit, log_sigma]), unit
 
 
-def ridges(population: Population, draws: Draws, group: np.ndarray, latent: np.ndarray, slope: np.ndarray) -> np.ndarray:
+def ridges(
+    population: Population, draws: Draws, group: np.ndarray, latent: np.ndarray, slope: np.ndarray
+) -> np.ndarray:
     """Steps [entry, parameter, noise] of a slide, along the directions in which `draws` mixed worst.
 
     The curvature that a slide meets is the scatter of the people's gradients with respect to it, at the
@@ -107,5 +115,7 @@ def ridges(population: Population, draws: Draws, group: np.ndarray, latent: np.n
     gain = diagnostics.autocorrelation_time(along) / flatness
     best = np.argsort(-gain)[:RIDGES]
     steps = np.zeros((*population.broad.shape, len(best)))
-    steps[:entries][free] = (scale[:, None] * axes * flatness**-0.5)[:, best] * np.sqrt(gain[best] / gain[best].sum())
+    steps[:entries][free] = (scale[:, None] * axes * flatness**-0.5)[:, best] * np.sqrt(
+        gain[best] / gain[best].sum()
+    )
     return steps

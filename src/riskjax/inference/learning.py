@@ -25,7 +25,7 @@ class Summary(NamedTuple):
         mixture: In standard scores under the prior times `own`.
         own: [..., parameter]: sites with the person's other parameters held fixed.
         marginal: Sites with those integrated out.
-        follow: [..., parameter moved, parameter].
+        follow: [..., parameter moved, parameter], as in `Carry`.
     """
 
     mixture: Mixture
@@ -40,7 +40,7 @@ def blank(population: Population) -> Summary:
     nothing = Site(*np.zeros((2, *shape, size)))
     identity = np.broadcast_to(np.eye(size), (*shape, COMPONENTS, size, size))
     mixture = Mixture(np.ones(identity.shape[:-2]), np.zeros(identity.shape[:-1]), identity)
-    return Summary(mixture, nothing, nothing, identity[:, :, 0])
+    return Summary(mixture, nothing, nothing, 0 * identity[:, :, 0])
 
 
 def _with_priors(population: Population, draws: Draws, slots: slice) -> np.ndarray:
@@ -55,12 +55,16 @@ def _with_priors(population: Population, draws: Draws, slots: slice) -> np.ndarr
 def _plausible(population: Population, scouts: Draws, slots: slice) -> np.ndarray:
     """Whether each scouted point belongs to a run that ended in a mode worth proposing."""
     latent, mean, sd = _with_priors(population, scouts, slots)
-    density = scouts.log_likelihood[:, slots].reshape(len(latent), -1) - (((latent - mean) / sd) ** 2).sum(1) / 2
+    density = (
+        scouts.log_likelihood[:, slots].reshape(len(latent), -1) - (((latent - mean) / sd) ** 2).sum(1) / 2
+    )
     by_run = density.reshape(len(latent), *scouts.group.shape[2:]).mean(axis=2)
     return np.repeat(by_run >= by_run.max(axis=1, keepdims=True) - PLAUSIBLE, scouts.group.shape[3], axis=1)
 
 
-def _scores(site: Site, latent: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scores(
+    site: Site, latent: np.ndarray, mean: np.ndarray, sd: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     origin, unit = Site(*(part[..., None].astype(latent.dtype) for part in site)).times(mean, sd)
     return (latent - origin) / unit, unit
 
@@ -76,11 +80,14 @@ def _sites(information: np.ndarray, centre: np.ndarray, mean: np.ndarray, sd: np
     def site(total: np.ndarray) -> Site:
         return Site(np.maximum(total - 1, 0) / sd**2, (total * centre - mean) / sd**2)
 
-    follow = covariance / variance[..., None] * sd[:, None] / sd[..., None]
-    return site(np.einsum("uii->ui", precision)), site(1 / variance), follow
+    own = np.einsum("uii->ui", precision)
+    regression = (covariance / variance[..., None] - np.eye(sd.shape[1])) * sd[:, None] / sd[..., None]
+    return site(own), site(1 / variance), regression * (own / sd**2)[:, None]
 
 
-def learn(population: Population, known: Summary, draws: Draws, scouts: Draws | None, *, afresh: bool) -> Summary:
+def learn(
+    population: Population, known: Summary, draws: Draws, scouts: Draws | None, *, afresh: bool
+) -> Summary:
     """Refit everyone's mixture and sites to the chains' draws and, with less weight, the scouts' findings."""
 
     def of(slots: slice) -> Summary:
@@ -90,7 +97,9 @@ def learn(population: Population, known: Summary, draws: Draws, scouts: Draws | 
         weight = np.ones((values.shape[1], count))
         if scouts is not None:
             plausible = _plausible(population, scouts, slots)
-            weight = np.hstack([weight, plausible * (SCOUT_SHARE * count / plausible.sum(axis=1, keepdims=True))])
+            weight = np.hstack(
+                [weight, plausible * (SCOUT_SHARE * count / plausible.sum(axis=1, keepdims=True))]
+            )
             values = np.concatenate([values, _with_priors(population, scouts, slots)], axis=-1)
 
         scores, unit = _scores(old.own, *values)
@@ -100,7 +109,10 @@ def learn(population: Population, known: Summary, draws: Draws, scouts: Draws | 
             mixture = points.maximise(shares, shrinkage)
             shares = points.shares(mixture)
 
-        unit, (centre, mean, sd) = unit[..., :count].mean(axis=2), values[..., :count].mean(axis=3, dtype=float)
+        unit, (centre, mean, sd) = (
+            unit[..., :count].mean(axis=2),
+            values[..., :count].mean(axis=3, dtype=float),
+        )
         information = points.information(mixture, shares) / (unit[:, None] * unit[..., None])
         own, marginal, follow = _sites(information, centre, mean, sd)
         mixture = Points(_scores(own, *values)[0], weight).maximise(shares, shrinkage)
@@ -121,12 +133,12 @@ def proposal(summary: Summary) -> Proposal:
     weight = weight / weight.sum(axis=2, keepdims=True)
     centre = (weight[..., None] * mean).sum(axis=2, keepdims=True)
     offset = mean - centre
-    whole = (weight[..., None, None] * (covariance + offset[..., None] * offset[..., None, :])).sum(2, keepdims=True)
+    whole = (weight[..., None, None] * (covariance + offset[..., None] * offset[..., None, :])).sum(
+        2, keepdims=True
+    )
 
     weight = np.concatenate([0.87 * weight + 0.09 / COMPONENTS, np.full_like(weight[..., :1], 0.04)], axis=2)
     root = np.linalg.cholesky(np.concatenate([0.85 * covariance, 2.5 * whole], axis=2))
     height = weight / np.einsum("...ii->...i", root).prod(axis=-1)
     parts = np.concatenate([mean, centre], axis=2), root, np.linalg.inv(root), weight.cumsum(axis=2)
     return jax.tree.map(slots_last, Proposal(summary.own, *parts, height / height.max(axis=2, keepdims=True)))
-
-

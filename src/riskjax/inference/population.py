@@ -33,6 +33,7 @@ class Population:
     concentration: [parameter]: of the LKJ prior on the correlations between sessions.
     scales: [parameter]: 1 where latent 0 is natural 0, so that multiplying everyone's value is a natural move.
     broad: [entry, parameter]: a wide group vector. Exploration starts under it; unpooled people keep it.
+    typical: The same for a population like those met before; some chains start under it.
     sigma_priors: One for each parameter; None for a fixed population.
     """
 
@@ -45,6 +46,7 @@ class Population:
     concentration: Any
     scales: Any
     broad: Any
+    typical: Any
     sigma_priors: tuple[Prior, ...] | None = field(metadata={"static": True})
 
     @property
@@ -96,7 +98,9 @@ class Population:
 
     def correlations(self, group: Any) -> list[Any]:
         rows = self.factor(group)
-        return [sum(a * b for a, b in zip(rows[early], rows[late], strict=False)) for early, late in self.pairs]
+        return [
+            sum(a * b for a, b in zip(rows[early], rows[late], strict=False)) for early, late in self.pairs
+        ]
 
     def precision(self, group: Any) -> Any:
         """The inverse of the correlation matrix: [session, session, parameter, chain]."""
@@ -120,7 +124,9 @@ class Population:
         mean, sd = self.moments(group)
         rows = [[element[..., None] for element in row] for row in self.factor(group)]
         noise = whiten(rows, (latent - mean) / sd)
-        return jnp.asarray(-sum(noise[s] ** 2 / 2 + jnp.log(sd[s] * rows[s][s]) for s in range(self.sessions)))
+        return jnp.asarray(
+            -sum(noise[s] ** 2 / 2 + jnp.log(sd[s] * rows[s][s]) for s in range(self.sessions))
+        )
 
     def log_prior(self, group: Array) -> Array:
         """Of each parameter's group vector, up to a constant: [parameter, chain]."""
@@ -171,7 +177,9 @@ def model(population: Population, log_likelihood: Callable[[Array], Array]) -> A
         ]
         cholesky: Any = jnp.ones((parameters, 1, 1))
         if sessions > 1:
-            cholesky = numpyro.sample("cholesky", dist.LKJCholesky(sessions, population.concentration).to_event(1))
+            cholesky = numpyro.sample(
+                "cholesky", dist.LKJCholesky(sessions, population.concentration).to_event(1)
+            )
         stacked = numpyro.deterministic("sigma", jnp.stack(sigma, axis=-1))
         group = population.join(jnp.asarray(coefficients), jnp.asarray(stacked), cholesky)
         numpyro.deterministic("mu", group[:sessions])

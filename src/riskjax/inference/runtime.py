@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, wraps
 from pathlib import Path
 from threading import Event as Stop
 from typing import Any, TypeVar
@@ -30,10 +31,34 @@ def float_type() -> np.dtype:
     return jax.dtypes.canonicalize_dtype(float)
 
 
+def compiled(*static: str) -> Callable[[Callable], Callable]:
+    """`jax.jit` with these static arguments. On a CPU, LLVM's first level compiles a third sooner and runs as fast."""
+
+    def decorate(function: Callable) -> Callable:
+        @cache
+        def program() -> Callable:
+            options = {"xla_backend_optimization_level": 1} if on_cpu() else None
+            return jax.jit(function, static_argnames=static, compiler_options=options)
+
+        @wraps(function)
+        def call(*arguments: Any) -> Any:
+            return program()(*arguments)
+
+        call.program = program  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
 def generator(seed: int) -> np.random.Generator:
     if not (isinstance(seed, int | np.integer) and seed >= 0):
         raise InputError(f"seed is {seed!r}. Give a whole number, 0 or more.")
     return np.random.default_rng(seed)
+
+
+def keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    """Raw JAX keys, made on the host, where making them compiles nothing."""
+    return rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)
 
 
 def in_parallel(function: Callable[[Any], T], items: Iterable[Any], stop: Stop | None = None) -> list[T]:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from riskjax.inference import group_moves, person_moves
+from riskjax.inference import group_moves, person_moves, runtime
 from riskjax.inference.group_moves import Carry
 from riskjax.inference.person_moves import Mix, Proposal
 from riskjax.inference.target import State, Target
@@ -36,7 +36,9 @@ class Plan(NamedTuple):
 
 def stream(seed: Array, count: Any, use: Any) -> Array:
     """A key for each use in each sweep. Threefry needs its keys only to differ, which saves hashing them."""
-    return jax.random.wrap_key_data(seed + jnp.stack([jnp.uint32(count), jnp.uint32(use)]), impl="threefry2x32")
+    return jax.random.wrap_key_data(
+        seed + jnp.stack([jnp.uint32(count), jnp.uint32(use)]), impl="threefry2x32"
+    )
 
 
 def move_group(
@@ -59,7 +61,7 @@ def move_group(
     return jax.lax.fori_loop(0, carries, with_people, (state, step))
 
 
-@jax.jit
+@runtime.compiled()
 def advance(
     seed: Array, target: Target, proposal: Proposal, carry: Any, plan: Plan, state: State, step: Array
 ) -> tuple[Array, State]:
@@ -83,7 +85,9 @@ def advance(
 
     def draw(chains: Any, inputs: Any) -> Any:
         index, power = inputs
-        chains = jax.lax.fori_loop(index * plan.sweeps, (index + 1) * plan.sweeps, partial(sweep, power), chains)
+        chains = jax.lax.fori_loop(
+            index * plan.sweeps, (index + 1) * plan.sweeps, partial(sweep, power), chains
+        )
         return chains, chains[0]
 
     indices = jnp.arange(len(plan.power), dtype=jnp.int32)

@@ -55,7 +55,12 @@ class Source(Protocol):
         """With people in their own order, and no spare slots."""
 
     def target(
-        self, chains: int | None, *, people: np.ndarray | None = None, devices: int = 1, differentiable: bool = False
+        self,
+        chains: int | None,
+        *,
+        people: np.ndarray | None = None,
+        devices: int = 1,
+        differentiable: bool = False,
     ) -> tuple[Target, np.ndarray]:
         """The posterior of `people` (by default all), and the slot of each.
 

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from riskjax.errors import listing
 from riskjax.io.options import spell
 from riskjax.io.order import arrange_by_trial, positions, run_mean, starts
-from riskjax.io.sources import some
 from riskjax.io.table import Table
 from riskjax.io.units import CARDS, convert, payoff_worth
 
@@ -172,5 +172,5 @@ def _note_twins(table: Table) -> None:
     if len(twins):
         subject = table.labels["subject"]
         names = pd.Series(subject.values[subject.codes[twins.index]]).groupby(twins.to_numpy(), sort=False)
-        groups = some(" = ".join(group.iloc[:4]) for _, group in names)
+        groups = listing(" = ".join(group.iloc[:4]) for _, group in names)
         table.notes.append(f"Kept sessions with identical choices, which may be copies: {groups}.")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from riskjax.cohort import KEYS, Cohort
-from riskjax.errors import InputError
+from riskjax.errors import InputError, listing
 from riskjax.io import wide
 from riskjax.io.bart import bart, bart_events
 from riskjax.io.igt import igt, play_pass
@@ -21,7 +21,7 @@ from riskjax.io.options import TASKS, check_options, spell
 from riskjax.io.order import starts
 from riskjax.io.recognise import Match, NotTaskData, recognise
 from riskjax.io.sheets import Sheet, from_file, from_frame
-from riskjax.io.sources import find_files, some
+from riskjax.io.sources import find_files
 from riskjax.io.table import Table
 from riskjax.io.three_bag import three_bag
 
@@ -97,7 +97,7 @@ def _checked_columns(columns: Any) -> dict[str, str]:
         raise InputError("columns must map our names to the file's, as in columns={'choice': 'Picked'}.")
     if unknown := [str(ours) for ours in columns if ours not in OUR_NAMES]:
         raise InputError(
-            f"columns= (--column) has {some(unknown)} where one of our names belongs. Put ours first and "
+            f"columns= (--column) has {listing(unknown)} where one of our names belongs. Put ours first and "
             f"the file's second. Ours are {', '.join(OUR_NAMES)}."
         )
     return {ours: "" if theirs is None else str(theirs).strip() for ours, theirs in columns.items()}
@@ -163,13 +163,13 @@ def _by_layout(
         for remark in match.sheet.notes:
             remarks.setdefault(remark, []).append(sheet.name)
     if not groups:
-        raise InputError(f"Found no trials in {some(others)}. {next(iter(others.values()))}")
+        raise InputError(f"Found no trials in {listing(others)}. {next(iter(others.values()))}")
     if len(tasks := {matches[0].layout.task: matches[0].sheet.name for matches in groups.values()}) > 1:
         found = " and ".join(f"{name} is {kind}" for kind, name in tasks.items())
         raise InputError(f"Tasks are mixed: {found}. Choose one, as in {spell('task', next(iter(tasks)))}.")
     if others:
-        notes.append(f"Left out, as empty or not this task's trials: {some(others, 10)}.")
-    notes += [f"{remark} ({some(names, 3)})." for remark, names in remarks.items()]
+        notes.append(f"Left out, as empty or not this task's trials: {listing(others, 10)}.")
+    notes += [f"{remark} ({listing(names, 3)})." for remark, names in remarks.items()]
     return [(matches[0].layout, matches) for matches in groups.values()]
 
 
@@ -204,8 +204,8 @@ def _remarks(ids: pd.Series, rows: np.ndarray, task: str) -> Iterator[str]:
     usual = np.sort(rows)[(len(rows) - 1) // 2]
     usual = min(usual, 100) if task == "igt" else usual
     if task != "three_bag" and (long := rows >= 1.9 * usual).any():
-        yield f"Twice the usual {usual:,} {unit} or more, as if sessions were stacked: {some(ids[long])}."
+        yield f"Twice the usual {usual:,} {unit} or more, as if sessions were stacked: {listing(ids[long])}."
     people = ids.drop_duplicates()
     alike = people[people.str.casefold().str.lstrip("0").duplicated(keep=False)]
     if len(alike):
-        yield f"Kept apart ids that differ only in case or leading zeros: {some(alike, 6)}."
+        yield f"Kept apart ids that differ only in case or leading zeros: {listing(alike, 6)}."

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskjax.errors import InputError
+from riskjax.errors import InputError, listing
 from riskjax.io.cells import Column
 from riskjax.io.layouts import GAIN, LAYOUTS, LOSS, NET_ONLY, PSYTOOLKIT, Layout, plain
 from riskjax.io.options import spell_column
 from riskjax.io.sheets import Sheet
-from riskjax.io.sources import some
 
 _LIKE_AN_ID = re.compile(r"(?i:subj|partic|person|patient|proband|^vp|^pp|(^|[\W_])id$)|[a-z]I[Dd]$")
 
@@ -113,7 +112,7 @@ def _as_psytoolkit(sheet: Sheet) -> Sheet | None:
 
 def _listing(sheet: Sheet) -> str:
     names = [name[:40] for name in sheet.header if name]
-    return f"Its columns are {some(names, 30)}." if names else "It has no header."
+    return f"Its columns are {listing(names, 30)}." if names else "It has no header."
 
 
 def _explain(
@@ -132,7 +131,7 @@ def _explain(
         if {*columns} <= {*match.layout.columns}
     ]
     if not general:
-        return InputError(f"{sheet.name}: no one layout has {some(columns)}. Check columns= (--column).")
+        return InputError(f"{sheet.name}: no one layout has {listing(columns)}. Check columns= (--column).")
     match, missing = max(
         general, key=lambda entry: (1 - len(entry[1]) / len(entry[0].layout.needs), -len(entry[1]))
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from riskjax.errors import InputError
+from riskjax.errors import InputError, listing
 from riskjax.io.limits import check_limit
 from riskjax.io.sheets import EXCEL, PARQUET, TEXT
 
@@ -16,12 +16,6 @@ class File(NamedTuple):
     path: Path
     name: str  # the shortest that tells it from the others
     asked_for: bool  # False for what a folder happens to hold
-
-
-def some(names: Iterable[Any], shown: int = 5) -> str:
-    """The first few of a list, for a message."""
-    texts = [str(name) for name in names]
-    return ", ".join(texts[:shown]) + (f" and {len(texts) - shown:,} more" if len(texts) > shown else "")
 
 
 def as_path(source: Any) -> Path:
@@ -51,10 +45,10 @@ def find_files(source: Any, notes: list[str]) -> list[File]:
             check_limit("files", len(asked_for))
             check_limit("bytes", size)
     if not asked_for:
-        found = f" (only {some(others)})" if others else ""
+        found = f" (only {listing(others)})" if others else ""
         raise InputError(f"{source} holds no data file{found}. Give CSV, TSV, .xlsx or Parquet files.")
     if others:
-        notes.append(f"Left out files of other types: {some(others)}.")
+        notes.append(f"Left out files of other types: {listing(others)}.")
     names = Counter(path.name for path in asked_for)
     return [
         File(path, path.name if names[path.name] == 1 else str(path), by) for path, by in asked_for.items()

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskjax.errors import InputError
+from riskjax.errors import InputError, listing
 from riskjax.io import labels
 from riskjax.io.cells import Column
 from riskjax.io.layouts import TIDY
 from riskjax.io.limits import check_limit
 from riskjax.io.options import spell, spell_column
 from riskjax.io.recognise import Match
-from riskjax.io.sources import some
 
 YES, NO = r"1([.,]0*)?|true|t|yes|y|wahr|vrai", r"0([.,]0*)?|false|f|no|n|falsch|faux"
 
@@ -70,7 +69,9 @@ class Table:
                 theirs if ours == theirs.split(" (")[0] else f"{ours} = {theirs}" for ours, theirs in pairs
             )
             files.setdefault(meaning, []).append(sheet.name)
-        self.notes += [f"Read {some(names, 2)} as {self.layout.name}: {how}." for how, names in files.items()]
+        self.notes += [
+            f"Read {listing(names, 2)} as {self.layout.name}: {how}." for how, names in files.items()
+        ]
 
     def _drop_repeated_headers(self) -> None:
         repeated = np.ones(len(self), dtype=bool)
@@ -97,7 +98,7 @@ class Table:
             codes = np.where(given, column.codes, len(column.values) + self.values["file"])
             column = Column(merged.codes[codes], merged.values)
             if ours == "subject":
-                ids = some(pd.unique(names[pd.unique(self.values["file"][~given])]), 3)
+                ids = listing(pd.unique(names[pd.unique(self.values["file"][~given])]), 3)
                 self.notes.append(f"With no id column, a file is one person, named after it: {ids}.")
         self.labels[ours] = column
 
@@ -130,7 +131,7 @@ class Table:
 
     def people(self, mask: np.ndarray) -> str:
         subject = self.labels["subject"]
-        return some(subject.values[pd.unique(subject.codes[mask])])
+        return listing(subject.values[pd.unique(subject.codes[mask])])
 
     def refuse(self, mask: np.ndarray, problem: str, column: str | None = None) -> None:
         """Raise for the first row in `mask`, if any, quoting its cell in `column`."""

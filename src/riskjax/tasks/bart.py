@@ -1,4 +1,4 @@
-"""The classic Balloon Analogue Risk Task: a row a balloon in the data, a trial a decision for an agent."""
+"""The classic Balloon Analogue Risk Task, whose data have a row for each balloon."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,36 +8,44 @@ import numpy as np
 from jax import Array
 
 from riskjax.cohort import Cohort
-from riskjax.errors import InputError
+from riskjax.errors import InputError, require_counts
 from riskjax.tasks import m_score
 from riskjax.tasks.task import Columns, Rows, Statistic, Task, mean_by, place_in_group, running_total
 
 
-class Pump(NamedTuple):
-    """A trial.
+STRETCH = 8
+
+
+class Stretch(NamedTuple):
+    """A trial: up to eight decisions on one balloon. Scoring several at once is four times as fast.
 
     Attributes:
-        number: The decision's number on its balloon, from 1.
+        number: The first decision's number on its balloon, from 1.
         pumps, pops: How many of each all earlier balloons had.
-        choice: 1 to pump, 0 to collect.
-        popped: 1 if the pump popped the balloon.
+        choice: The pumps made in this stretch.
+        collected, popped: 1 if the balloon then ended in that way.
     """
 
     number: Any
     pumps: Any
     pops: Any
     choice: Any
+    collected: Any
     popped: Any
+
+    @property
+    def ends(self) -> Any:
+        return (self.collected == 1) | (self.popped == 1)
+
+    @property
+    def total(self) -> Any:
+        """The balloon's pumps so far, this stretch included."""
+        return self.number - 1 + self.choice
 
 
 class Schedule(NamedTuple):
     capacity: Any
     balloons: Any
-
-
-def ends_balloon(trial: Any) -> Any:
-    """Whether this decision was its balloon's last."""
-    return (trial.choice == 0) | (trial.popped == 1)
 
 
 def check_range(name: str, pair: Any) -> None:
@@ -46,7 +54,9 @@ def check_range(name: str, pair: Any) -> None:
         raise InputError(f"{name} has {pair!r}. Give two whole numbers of safe pumps: (lowest, highest).")
 
 
-def balloon_statistics(pumps: np.ndarray, popped: np.ndarray, worth: np.ndarray, run: np.ndarray) -> list[Statistic]:
+def balloon_statistics(
+    pumps: np.ndarray, popped: np.ndarray, worth: np.ndarray, run: np.ndarray
+) -> list[Statistic]:
     """Pumps, pops and earnings by balloon."""
     values = {"pumps": pumps, "pops": popped, "earnings": worth * (1 - popped)}
     return [Statistic(name, "balloon", place_in_group(run) + 1, value, run) for name, value in values.items()]
@@ -57,28 +67,14 @@ def adjusted_score(pumps: np.ndarray, popped: np.ndarray, run: np.ndarray, runs:
     return mean_by(run[popped == 0], pumps[popped == 0], runs)
 
 
-@dataclass(frozen=True)
-class BalloonTask(Task):
-    """How a balloon answers, in both forms of the task. The state starts (balloon, decision on it)."""
-
-    score = "adjusted_score"
-
-    def steps(self, schedules: Any) -> int:
-        played = np.arange(schedules.capacity.shape[1]) < schedules.balloons[:, None]
-        return int(((schedules.capacity + 1) * played).sum(axis=1).max())
-
-    def begin(self) -> Any:
-        return jnp.int32(0), jnp.int32(1)
-
-    def respond(self, schedule: Any, state: Any, trial: Any) -> tuple[Any, Any]:
-        balloon, number = state
-        trial = trial._replace(popped=trial.choice * (number > schedule.capacity[balloon]))
-        over = ends_balloon(trial)
-        return (balloon + over, jnp.where(over, 1, number + 1)), trial
+def most_trials(schedules: Any, decisions_each: int) -> int:
+    """The longest that any schedule can last: when every balloon is pumped until it pops."""
+    played = np.arange(schedules.capacity.shape[1]) < schedules.balloons[:, None]
+    return int(((schedules.capacity // decisions_each + 1) * played).sum(axis=1).max())
 
 
 @dataclass(frozen=True)
-class Bart(BalloonTask):
+class Bart(Task):
     """The classic task.
 
     Attributes:
@@ -88,16 +84,17 @@ class Bart(BalloonTask):
     """
 
     name = "bart"
+    score = "adjusted_score"
 
     balloons: int = 30
     pop_range: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
-        self._require_counts("balloons")
+        require_counts(balloons=self.balloons)
         if self.pop_range is not None:
             check_range("pop_range", self.pop_range)
 
-    def _decisions(self, rows: Rows) -> tuple[Pump, np.ndarray]:
+    def _pumps(self, rows: Rows, decisions_each: int) -> tuple[Stretch, np.ndarray]:
         pumps, popped = rows.columns["pumps"].astype(int), rows.columns["popped"].astype(int)
         if self.pop_range is not None:
             low, high = self.pop_range
@@ -106,21 +103,25 @@ class Bart(BalloonTask):
                     f"Balloons in these data held or popped outside pop_range={self.pop_range}. "
                     "Give the lowest and highest number of safe pumps; the next pump pops."
                 )
-        row = np.repeat(np.arange(len(pumps)), pumps + 1 - popped)
-        number = place_in_group(row) + 1
-        pop = popped[row] * (number == pumps[row])
-        earlier = [(running_total(count, rows.run) - count).astype(np.int32)[row] for count in (pumps, popped)]
-        choice = (number <= pumps[row]).astype(np.int8)
-        return Pump(number.astype(np.int32), earlier[0], earlier[1], choice, pop.astype(np.int8)), row
+        row = np.repeat(np.arange(len(pumps)), (pumps - popped) // decisions_each + 1)
+        done, last = place_in_group(row) * decisions_each, np.diff(row, append=len(pumps)) > 0
+        earlier = [(running_total(count, rows.run) - count)[row] for count in (pumps, popped)]
+        choice = np.minimum(pumps[row] - done, decisions_each)
+        fields = done + 1, *earlier, choice, last * (1 - popped[row]), last * popped[row]
+        return Stretch(*(field.astype(np.int32) for field in fields)), row
 
-    def encode(self, cohort: Cohort) -> tuple[Pump, np.ndarray]:
-        return self._decisions(Rows.of(cohort))
+    def encode(self, cohort: Cohort) -> tuple[Stretch, np.ndarray]:
+        return self._pumps(Rows.of(cohort), STRETCH)
 
-    def decode(self, trials: Pump, run: np.ndarray, schedules: Schedule) -> Rows:
-        last = np.flatnonzero(ends_balloon(trials))
-        pumps = trials.number[last] - 1 + trials.choice[last]
+    def chance(self, trials: Stretch) -> np.ndarray:
+        return -np.log(2) * (trials.choice + trials.collected)
+
+    def decode(self, trials: Stretch, run: np.ndarray, schedules: Schedule) -> Rows:
+        last = np.flatnonzero(trials.ends)
         capacity = schedules.capacity[run[last], place_in_group(run[last])].astype(float)
-        return Rows({"pumps": pumps, "popped": trials.popped[last], "capacity": capacity}, run[last])
+        return Rows(
+            {"pumps": trials.total[last], "popped": trials.popped[last], "capacity": capacity}, run[last]
+        )
 
     def schedules(self, rng: np.random.Generator, runs: int) -> Schedule:
         low, high = self.pop_range or (0, 127)
@@ -152,30 +153,38 @@ class Bart(BalloonTask):
         rate = max((1 - survival[-1]) / len(pops), survival[-1] / len(pops))
         return np.append(survival, np.maximum(survival[-1] - rate * np.arange(1, len(pops) + 1), 0))
 
+    def steps(self, schedules: Schedule) -> int:
+        return most_trials(schedules, STRETCH)
+
     def begin(self) -> Any:
-        return super().begin(), jnp.int32(0), jnp.int32(0)
+        return jnp.int32(0), jnp.int32(1), jnp.int32(0), jnp.int32(0)
 
-    def present(self, schedule: Schedule, state: Any) -> tuple[Pump, Array]:
-        (balloon, number), pumps, pops = state
-        return Pump(number, pumps, pops, 0, 0), balloon < schedule.balloons
+    def present(self, schedule: Schedule, state: Any) -> tuple[Stretch, Array]:
+        balloon, number, pumps, pops = state
+        return Stretch(number, pumps, pops, 0, 0, 0), balloon < schedule.balloons
 
-    def respond(self, schedule: Schedule, state: Any, trial: Pump) -> tuple[Any, Pump]:
-        place, pumps, pops = state
-        place, trial = super().respond(schedule, place, trial)
-        pumps += ends_balloon(trial) * (trial.number - 1 + trial.choice)
-        return (place, pumps, pops + trial.popped), trial
+    def respond(self, schedule: Schedule, state: Any, trial: Stretch) -> tuple[Any, Stretch]:
+        balloon, number, pumps, pops = state
+        popping = schedule.capacity[balloon] + 2 - number
+        popped = (trial.choice >= popping).astype(jnp.int32)
+        collected = (1 - popped) * (trial.choice < STRETCH)
+        trial = trial._replace(choice=jnp.minimum(trial.choice, popping), collected=collected, popped=popped)
+        number = jnp.where(trial.ends, 1, number + STRETCH).astype(jnp.int32)
+        return (balloon + trial.ends, number, pumps + trial.ends * trial.total, pops + popped), trial
 
     def scores(self, rows: Rows, runs: int) -> Columns:
-        scores = {"adjusted_score": adjusted_score(rows.columns["pumps"], rows.columns["popped"], rows.run, runs)}
+        scores = {
+            "adjusted_score": adjusted_score(rows.columns["pumps"], rows.columns["popped"], rows.run, runs)
+        }
         if self.pop_range is not None:
-            trials, _ = self._decisions(rows)
+            trials, _ = self._pumps(rows, 1)
             one = np.ones(len(trials.number))
             low, high = (end * one for end in self.pop_range)
             m = m_score.by_balloon(trials.number, trials.choice, trials.number - one, one, low, high, 1)
             scores["m"] = mean_by(rows.run, m, runs)
         return scores
 
-    def statistics(self, rows: Rows) -> list[Statistic]:
+    def statistics(self, rows: Rows, block: int) -> list[Statistic]:
         """Earnings are counted in pumps."""
         pumps = rows.columns["pumps"]
         return balloon_statistics(pumps, rows.columns["popped"], pumps, rows.run)

@@ -44,7 +44,12 @@ def cards_drawn(run: np.ndarray, deck: np.ndarray) -> np.ndarray:
 
 
 def replayed_cards(
-    rng: np.random.Generator, run: np.ndarray, deck: np.ndarray, payoffs: np.ndarray, unseen: np.ndarray, runs: int
+    rng: np.random.Generator,
+    run: np.ndarray,
+    deck: np.ndarray,
+    payoffs: np.ndarray,
+    unseen: np.ndarray,
+    runs: int,
 ) -> np.ndarray:
     """[run, payoff, deck, card]: a run's own cards, then cards that others drew at the nearest position.
 

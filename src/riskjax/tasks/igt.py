@@ -8,11 +8,9 @@ import numpy as np
 from jax import Array
 
 from riskjax.cohort import Cohort
-from riskjax.errors import InputError
+from riskjax.errors import InputError, require_counts
 from riskjax.tasks import decks
-from riskjax.tasks.task import Columns, Rows, Statistic, Task, mean_by, running_total
-
-BLOCK = 20
+from riskjax.tasks.task import Columns, Rows, Statistic, Task, block_axis, mean_by, running_total
 
 
 class Card(NamedTuple):
@@ -57,7 +55,7 @@ class DeckTask(Task):
     payscale: float = 100
 
     def __post_init__(self) -> None:
-        self._require_counts("trials")
+        require_counts(trials=self.trials)
         if not (isinstance(self.payscale, int | float) and self.payscale > 0):
             raise InputError(f"payscale is {self.payscale!r}. Give a number above 0.")
         for part in (self.gains, self.losses):
@@ -77,13 +75,12 @@ class Igt(DeckTask):
 
     name = "igt"
     score = "good_decks"
-    options = 4
 
     deck_size: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_counts("deck_size")
+        require_counts(deck_size=1 if self.deck_size is None else self.deck_size)
 
     def encode(self, cohort: Cohort) -> tuple[Card, np.ndarray]:
         columns, run = Rows.of(cohort)
@@ -91,7 +88,9 @@ class Igt(DeckTask):
         empty = None
         if self.deck_size is not None:
             taken = [running_total(choice == deck, run) - (choice == deck) for deck in range(4)]
-            empty = sum((count >= self.deck_size).astype(np.int32) << deck for deck, count in enumerate(taken))
+            empty = sum(
+                (count >= self.deck_size).astype(np.int32) << deck for deck, count in enumerate(taken)
+            )
             if (beyond := np.flatnonzero(empty >> choice & 1)).size:
                 raise InputError(
                     f"{self.describe(cohort, beyond[0])}: a deck deals more than deck_size={self.deck_size} "
@@ -99,6 +98,10 @@ class Igt(DeckTask):
                 )
         card = Card(choice, columns["gain"] / self.payscale, columns["loss"] / self.payscale, empty)
         return card, np.arange(len(run))
+
+    def chance(self, trials: Card) -> np.ndarray:
+        empty = np.zeros_like(trials.choice) if trials.empty is None else trials.empty
+        return -np.log(4.0 - np.bitwise_count(empty).astype(float))
 
     def decode(self, trials: Card, run: np.ndarray, schedules: Schedule) -> Rows:
         gain, loss = (np.round(part.astype(float) * self.payscale, 2) for part in (trials.gain, trials.loss))
@@ -115,7 +118,9 @@ class Igt(DeckTask):
         length = np.bincount(run)
         payoffs = np.stack([columns["gain"], columns["loss"]])
         unseen = decks.standard_cards(length.max(), self.gains, self.losses)
-        return Schedule(decks.replayed_cards(rng, run, columns["choice"] - 1, payoffs, unseen, len(length)), length)
+        return Schedule(
+            decks.replayed_cards(rng, run, columns["choice"] - 1, payoffs, unseen, len(length)), length
+        )
 
     def present(self, schedule: Schedule, state: Array) -> tuple[Card, Array]:
         empty = None if self.deck_size is None else jnp.sum((state >= self.deck_size) << jnp.arange(4))
@@ -130,16 +135,19 @@ class Igt(DeckTask):
         net_score = np.bincount(rows.run, 2 * good - 1, runs).astype(int)
         return {"good_decks": mean_by(rows.run, good, runs), "net_score": net_score}
 
-    def statistics(self, rows: Rows) -> list[Statistic]:
-        choice, block = rows.columns["choice"], rows.position // BLOCK + 1
+    def statistics(self, rows: Rows, block: int) -> list[Statistic]:
+        choice, (axis, x) = rows.columns["choice"], block_axis(rows, block)
         shares = [
-            Statistic(f"deck {name}", f"block of {BLOCK} trials", block, choice == deck, rows.run)
+            Statistic(f"deck {name}", axis, x, choice == deck, rows.run)
             for deck, name in enumerate(decks.DECKS, 1)
         ]
         followed, stayed = rows.run[1:] == rows.run[:-1], choice[1:] == choice[:-1]
         won = (rows.columns["gain"] >= rows.columns["loss"])[:-1]
         reactions = [
-            Statistic(name, f"block of {BLOCK} trials", block[1:][after], value[after], rows.run[1:][after])
-            for name, after, value in (("win-stay", followed & won, stayed), ("lose-shift", followed & ~won, ~stayed))
+            Statistic(name, axis, x[1:][after], value[after], rows.run[1:][after])
+            for name, after, value in (
+                ("win-stay", followed & won, stayed),
+                ("lose-shift", followed & ~won, ~stayed),
+            )
         ]
         return shares + reactions

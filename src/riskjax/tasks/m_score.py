@@ -7,7 +7,12 @@ import numpy as np
 
 
 def worth_of_pumping(
-    index: np.ndarray, held: np.ndarray, reward: np.ndarray, low: np.ndarray, high: np.ndarray, mean_reward: float
+    index: np.ndarray,
+    held: np.ndarray,
+    reward: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    mean_reward: float,
 ) -> np.ndarray:
     """The expected gain from pumping at decision `index` and then stopping at the best pump `k`."""
 

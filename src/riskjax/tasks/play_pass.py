@@ -9,8 +9,8 @@ from jax import Array
 
 from riskjax.cohort import Cohort
 from riskjax.tasks import decks
-from riskjax.tasks.igt import BLOCK, DeckTask
-from riskjax.tasks.task import Columns, Rows, Statistic, mean_by
+from riskjax.tasks.igt import DeckTask
+from riskjax.tasks.task import Columns, Rows, Statistic, block_axis, mean_by
 
 
 class Offer(NamedTuple):
@@ -51,7 +51,9 @@ class PlayPass(DeckTask):
 
     def schedules(self, rng: np.random.Generator, runs: int) -> Schedule:
         offers = rng.permuted(np.tile(np.arange(self.trials) % 4, (runs, 1)), axis=1)
-        return Schedule(offers, np.tile(self._net_cards(self.trials), (runs, 1, 1, 1)), np.full(runs, self.trials))
+        return Schedule(
+            offers, np.tile(self._net_cards(self.trials), (runs, 1, 1, 1)), np.full(runs, self.trials)
+        )
 
     def replay(self, rng: np.random.Generator, cohort: Cohort) -> Schedule:
         rows = Rows.of(cohort)
@@ -84,10 +86,9 @@ class PlayPass(DeckTask):
             "play_bad": mean_by(rows.run[~good], played[~good], runs),
         }
 
-    def statistics(self, rows: Rows) -> list[Statistic]:
-        block, play = rows.position // BLOCK + 1, rows.columns["play"]
+    def statistics(self, rows: Rows, block: int) -> list[Statistic]:
+        (axis, x), play = block_axis(rows, block), rows.columns["play"]
         offers = {name: rows.columns["deck"] == deck for deck, name in enumerate(decks.DECKS, 1)}
         return [
-            Statistic(f"play deck {name}", f"block of {BLOCK} trials", block[of], play[of], rows.run[of])
-            for name, of in offers.items()
+            Statistic(f"play deck {name}", axis, x[of], play[of], rows.run[of]) for name, of in offers.items()
         ]

@@ -31,6 +31,10 @@ class Rows(NamedTuple):
         return place_in_group(self.run)
 
 
+def block_axis(rows: Rows, block: int) -> tuple[str, np.ndarray]:
+    return "trial" if block == 1 else f"block of {block} trials", rows.position // block + 1
+
+
 class Statistic(NamedTuple):
     """One curve of a predictive check: the mean of `value` over the rows that share an `x`."""
 
@@ -69,7 +73,6 @@ class Task(ABC):
 
     name: ClassVar[str]
     score: ClassVar[str]
-    options: ClassVar[int] = 2
 
     @classmethod
     def configured(cls, settings: dict[str, Any]) -> Self:
@@ -78,12 +81,6 @@ class Task(ABC):
         if unknown := sorted(set(settings) - set(known)):
             raise InputError(f"The {cls.name} task has no setting {unknown[0]}. It has: {', '.join(known)}.")
         return cls(**{name: _frozen(value) for name, value in settings.items()})
-
-    def _require_counts(self, *names: str) -> None:
-        for name in names:
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | np.integer) and value > 0):
-                raise InputError(f"{name} is {value!r}. Give a whole number above 0.")
 
     @abstractmethod
     def encode(self, cohort: Cohort) -> tuple[Any, np.ndarray]:
@@ -122,8 +119,12 @@ class Task(ABC):
         """The summary scores of each run."""
 
     @abstractmethod
-    def statistics(self, rows: Rows) -> list[Statistic]:
-        """What a predictive check compares."""
+    def statistics(self, rows: Rows, block: int) -> list[Statistic]:
+        """What a predictive check compares. The IGT groups its trials in blocks of `block`."""
+
+    def chance(self, trials: Any) -> np.ndarray:
+        """The log probability of each trial's choice for someone who chooses at random."""
+        return np.full(len(trials.choice), -np.log(2))
 
     def describe(self, cohort: Cohort, row: int) -> str:
         """Where a row of the cohort is, for a message."""

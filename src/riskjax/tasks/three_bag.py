@@ -8,10 +8,10 @@ import numpy as np
 from jax import Array
 
 from riskjax.cohort import Cohort
-from riskjax.errors import InputError
+from riskjax.errors import InputError, require_counts
 from riskjax.tasks import m_score
-from riskjax.tasks.bart import BalloonTask, adjusted_score, balloon_statistics, check_range, ends_balloon
-from riskjax.tasks.task import Columns, Rows, Statistic, mean_by, place_in_group, running_total
+from riskjax.tasks.bart import adjusted_score, balloon_statistics, check_range, most_trials
+from riskjax.tasks.task import Columns, Rows, Statistic, Task, mean_by, place_in_group, running_total
 
 BAGS = ((0, 8), (0, 16), (8, 16))
 
@@ -39,6 +39,11 @@ class Decision(NamedTuple):
     popped: Any
     rt: Any
 
+    @property
+    def ends(self) -> Any:
+        """Whether this decision was its balloon's last."""
+        return (self.choice == 0) | (self.popped == 1)
+
 
 class Schedule(NamedTuple):
     bag: Any
@@ -60,7 +65,7 @@ def _number_and_held(columns: Columns) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True)
-class ThreeBag(BalloonTask):
+class ThreeBag(Task):
     """The three-bag task.
 
     Attributes:
@@ -77,7 +82,7 @@ class ThreeBag(BalloonTask):
     rewards: tuple[float, float] = (0.05, 0.25)
 
     def __post_init__(self) -> None:
-        self._require_counts("balloons_per_bag")
+        require_counts(balloons_per_bag=self.balloons_per_bag)
         for bag in self.bags:
             check_range("bags", bag)
         if not (np.shape(self.rewards) == (2,) and 0 < self.rewards[0] <= self.rewards[1]):
@@ -87,7 +92,9 @@ class ThreeBag(BalloonTask):
     def settings_shown(cohort: Cohort) -> dict[str, Any]:
         """The bags and rewards of these data, where they are not the standard ones."""
         settings: dict[str, Any] = {}
-        bags = sorted(map(tuple, cohort.trials[["bag_low", "bag_high"]].drop_duplicates().to_numpy(int).tolist()))
+        bags = sorted(
+            map(tuple, cohort.trials[["bag_low", "bag_high"]].drop_duplicates().to_numpy(int).tolist())
+        )
         if not set(bags) <= set(BAGS):
             settings["bags"] = tuple(bags)
         low, high = float(cohort.trials["reward"].min()), float(cohort.trials["reward"].max())
@@ -113,7 +120,9 @@ class ThreeBag(BalloonTask):
         mean_reward = running_total(reward, rows.run) / (rows.position + 1)
         pump, popped = (rows.columns[name].astype(np.int32) for name in ("pump", "popped"))
         rt = np.nan_to_num(rows.columns["rt"])
-        trials = Decision(number.astype(np.int32), self._bag(cohort), reward, held, mean_reward, pump, popped, rt)
+        trials = Decision(
+            number.astype(np.int32), self._bag(cohort), reward, held, mean_reward, pump, popped, rt
+        )
         return trials, np.arange(len(reward))
 
     def decode(self, trials: Decision, run: np.ndarray, schedules: Schedule) -> Rows:
@@ -129,7 +138,9 @@ class ThreeBag(BalloonTask):
         }
         return Rows(columns, run)
 
-    def _drawn(self, rng: np.random.Generator, bag: np.ndarray, balloons: np.ndarray, at_least: Any) -> Schedule:
+    def _drawn(
+        self, rng: np.random.Generator, bag: np.ndarray, balloons: np.ndarray, at_least: Any
+    ) -> Schedule:
         low, high = np.array(self.bags).T[:, bag]
         capacity = rng.integers(np.maximum(low, at_least), np.maximum(high, at_least) + 1)
         longest = max(np.max(self.bags), np.max(at_least)) + 1
@@ -141,7 +152,7 @@ class ThreeBag(BalloonTask):
 
     def replay(self, rng: np.random.Generator, cohort: Cohort) -> Schedule:
         trials, run = self.encode(cohort)[0], cohort.run_of_row
-        balloon, last = running_total(trials.number == 1, run) - 1, ends_balloon(trials)
+        balloon, last = running_total(trials.number == 1, run) - 1, trials.ends
         balloons = np.bincount(run[last])
         bag, held, popped = np.zeros((3, len(balloons), balloons.max()), int)
         at = run[last], balloon[last]
@@ -150,20 +161,25 @@ class ThreeBag(BalloonTask):
         schedule.rewards[run, balloon, trials.number - 1] = trials.reward
         return schedule._replace(capacity=np.where(popped == 1, held, schedule.capacity))
 
+    def steps(self, schedules: Schedule) -> int:
+        return most_trials(schedules, 1)
+
     def begin(self) -> Any:
-        return super().begin(), jnp.zeros(()), jnp.zeros(()), jnp.int32(0)
+        return jnp.int32(0), jnp.int32(1), jnp.zeros(()), jnp.zeros(()), jnp.int32(0)
 
     def present(self, schedule: Schedule, state: Any) -> tuple[Decision, Array]:
-        (balloon, number), held, shown, count = state
+        balloon, number, held, shown, count = state
         reward = schedule.rewards[balloon, number - 1]
-        trial = Decision(number, schedule.bag[balloon], reward, held, (shown + reward) / (count + 1), 0, 0, 0.0)
+        trial = Decision(
+            number, schedule.bag[balloon], reward, held, (shown + reward) / (count + 1), 0, 0, 0.0
+        )
         return trial, balloon < schedule.balloons
 
     def respond(self, schedule: Schedule, state: Any, trial: Decision) -> tuple[Any, Decision]:
-        place, held, shown, count = state
-        place, trial = super().respond(schedule, place, trial)
-        held = jnp.where(ends_balloon(trial), 0, held + trial.reward)
-        return (place, held, shown + trial.reward, count + 1), trial
+        balloon, number, held, shown, count = state
+        trial = trial._replace(popped=trial.choice * (number > schedule.capacity[balloon]))
+        number, held = jnp.where(trial.ends, 1, number + 1), jnp.where(trial.ends, 0, held + trial.reward)
+        return (balloon + trial.ends, number, held, shown + trial.reward, count + 1), trial
 
     def balloons(self, rows: Rows) -> Rows:
         """A row for each balloon: its bag, pumps, pop, the money that it held, and M."""
@@ -173,7 +189,9 @@ class ThreeBag(BalloonTask):
         m = m_score.by_balloon(number, pump, held, columns["reward"], low, high, sum(self.rewards) / 2)
         last = np.flatnonzero((pump == 0) | (columns["popped"] == 1))
         kept = {name: columns[name][last] for name in ("balloon", "bag_low", "bag_high", "popped")}
-        return Rows(kept | {"pumps": number[last] - 1 + pump[last], "held": held[last], "m": m}, rows.run[last])
+        return Rows(
+            kept | {"pumps": number[last] - 1 + pump[last], "held": held[last], "m": m}, rows.run[last]
+        )
 
     def scores(self, rows: Rows, runs: int) -> Columns:
         columns, run = self.balloons(rows)
@@ -189,6 +207,6 @@ class ThreeBag(BalloonTask):
             )
         return scores
 
-    def statistics(self, rows: Rows) -> list[Statistic]:
+    def statistics(self, rows: Rows, block: int) -> list[Statistic]:
         columns, run = self.balloons(rows)
         return balloon_statistics(columns["pumps"], columns["popped"], columns["held"], run)

@@ -1,0 +1,3 @@
+from riskjax.cli import main
+
+raise SystemExit(main())

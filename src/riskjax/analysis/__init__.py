@@ -1,0 +1,1 @@
+"""What is done with fits: prediction, comparison, recovery, test-retest, and the BART thesis's analyses."""

@@ -1,0 +1,194 @@
+"""Ranking models on the same observations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskjax import fitting
+from riskjax.agents import catalogue, packed
+from riskjax.agents.agent import Agent
+from riskjax.analysis import psis
+from riskjax.analysis.criteria import CRITERIA
+from riskjax.cohort import KEYS, Cohort
+from riskjax.errors import InputError
+from riskjax.inference import runtime
+from riskjax.io import read
+from riskjax.result import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What `riskjax.compare` returns.
+
+    Attributes:
+        table: A row for each model, best first, and one for chance: the total `score` and its standard error,
+            the `difference` from the best with its paired standard error, the people or sessions that it
+            `wins`, and whether its fit converged.
+        pointwise: The score of each person or session, with a column for each model.
+        settings: Those of each model's fit.
+    """
+
+    method: str
+    data: Cohort
+    table: pd.DataFrame
+    pointwise: pd.DataFrame
+    settings: dict[str, dict[str, Any]]
+
+    @property
+    def centred(self) -> pd.DataFrame:
+        """`pointwise` less each row's mean over the models."""
+        models = self.pointwise[list(self.settings)]
+        return self.pointwise.assign(**models.sub(models.mean(axis=1), axis=0))
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.table["converged"].all())
+
+    def verdict(self) -> str:
+        first, second = self.table.iloc[0], self.table.iloc[1]
+        clear = (
+            "predicts best"
+            if abs(second["difference"]) > 2 * second["difference_se"]
+            else "leads, but not clearly"
+        )
+        error = (
+            f" (standard error {second['difference_se']:.1f})" if np.isfinite(second["difference_se"]) else ""
+        )
+        text = (
+            f"{first['model']} {clear}: {second['model']} is {abs(second['difference']):.1f} behind{error}."
+        )
+        if not self.converged:
+            short = ", ".join(self.table["model"][~self.table["converged"]])
+            text = f"NOT converged: {short}. Raise max_rounds (--max-rounds) before relying on this. {text}"
+        if "unreliable" in self.table and (worst := self.table["unreliable"].max()) > 0:
+            text += f" Up to {worst:.0f} of a model's {len(self.pointwise)} scores are unreliable (Pareto k above 0.7)."
+        return text
+
+    def write(self, folder: str | PathLike, *, overwrite: bool = False) -> None:
+        """Write what `riskjax compare` writes."""
+        from riskjax.report.outputs import write_comparison
+
+        write_comparison(self, folder, overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        return f"{self.table.to_string(index=False, float_format='{:.1f}'.format)}\n{self.verdict()}"
+
+
+def _require_same_observations(pairs: list[tuple[Agent, Cohort]]) -> None:
+    def observations(agent: Agent, cohort: Cohort) -> tuple[Any, pd.DataFrame, np.ndarray]:
+        conditional = agent.timed and (agent.options or {}).get("renormalise", True)
+        table = cohort.trials.drop(columns=["file", "row"], errors="ignore").astype(dict.fromkeys(KEYS, str))
+        return (agent.timed, conditional and agent.window), table, packed.encode(agent, cohort).scored
+
+    kind, table, scored = observations(*pairs[0])
+    for agent, cohort in pairs[1:]:
+        other = observations(agent, cohort)
+        reason = (
+            "one scores choices with their times and the other does not, or not in the same way"
+            if kind != other[0]
+            else "they were fitted to different data"
+            if not table.equals(other[1])
+            else "they score different trials"
+            if not np.array_equal(scored, other[2])
+            else None
+        )
+        if reason:
+            raise InputError(
+                f"{pairs[0][0].name} and {agent.name} cannot be ranked against each other: {reason}. "
+                "Compare only models of the same observations."
+            )
+
+
+def _labels(names: list[str]) -> list[str]:
+    return [
+        name if names.count(name) == 1 else f"{name} ({names[: at + 1].count(name)})"
+        for at, name in enumerate(names)
+    ]
+
+
+def _ranked(
+    sign: int, scored: dict[str, pd.DataFrame], converged: list[bool]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    first = next(iter(scored.values()))
+    scores = pd.DataFrame({name: table["score"] for name, table in scored.items()})
+    wins, best = (sign * scores).idxmax(axis=1).value_counts(), (sign * scores.sum()).idxmax()
+    everything = scores.assign(chance=first["chance"]).dropna(axis=1, how="all")
+    gaps = everything.sub(scores[best], axis=0)
+
+    def error(table: pd.DataFrame) -> pd.Series:
+        """A person's sessions are not independent, so they are summed first."""
+        people = table.groupby(first["subject"]).sum()
+        return people.std() * np.sqrt(len(people))
+
+    columns = {
+        "score": everything.sum(),
+        "se": error(everything),
+        "difference": gaps.sum(),
+        "difference_se": error(gaps),
+    }
+    table = pd.DataFrame(columns).assign(wins=wins.reindex(everything.columns, fill_value=0))
+    if "pareto_k" in first:
+        counts = pd.Series({name: (one["pareto_k"] > psis.UNRELIABLE).sum() for name, one in scored.items()})
+        table["unreliable"] = counts.reindex(table.index, fill_value=0)
+    table["converged"] = pd.Series(converged, list(scored)).reindex(table.index, fill_value=True)
+    table = table.sort_values("score", ascending=sign < 0).rename_axis("model").reset_index()
+    return table, first[[key for key in KEYS if key in first]].join(scores)
+
+
+def compare(
+    models: str | Sequence[str | Agent] | Sequence[Fit],
+    data: Any = None,
+    *,
+    method: str | None = None,
+    pooling: str | None = None,
+    seed: int = 0,
+    **sampling: Any,
+) -> Comparison:
+    """Fit several models to the same data and rank them.
+
+    Args:
+        models: Names or agents; "plum:all" stands for the 32 variants. Or finished fits, with no `data`.
+        method: "held_out_people" (the default with pooling), "later_trials", "next_session", "bpic" (the
+            default without) or "loo".
+        pooling: By default "partial", and "none" for the three-bag task, as in the thesis.
+        **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
+    """
+    entries: list[Any] = catalogue.expand(models)
+    finished = bool(entries) and all(isinstance(entry, Fit) for entry in entries)
+    if len(entries) < 2 or finished != (data is None):
+        raise InputError("Give two or more models and the data, or two or more finished fits and no data.")
+    if finished:
+        pairs, pooled = [(fit.agent, fit.data) for fit in entries], {fit.pooled for fit in entries}
+    else:
+        cohort = read(data)
+        pooling = pooling or ("none" if cohort.task == "three_bag" else "partial")
+        pairs = [(catalogue.resolve(model, cohort), cohort) for model in entries]
+        pooled = {pooling == "partial" and len(cohort.subjects) > 1}
+    method = method or ("held_out_people" if any(pooled) else "bpic")
+    if method not in CRITERIA:
+        raise InputError(f"method is {method!r}. Use one of {', '.join(CRITERIA)}.")
+    criterion = CRITERIA[method]
+    if finished and (criterion.of_fit is None or len(pooled) > 1):
+        raise InputError(
+            f"{method} cannot rank these finished fits. Give the models and the data, to be fitted alike."
+        )
+    _require_same_observations(pairs)
+
+    scored, settings, converged = {}, {}, []
+    labels, show = _labels([agent.name for agent, _ in pairs]), sampling.get("progress")
+    with runtime.progress_bar(show, len(labels), "models") as bar:
+        for label, entry, (agent, cohort) in zip(labels, entries, pairs, strict=True):
+            setup = None if finished else fitting.set_up(agent, cohort, pooling=str(pooling))
+            if criterion.refit is not None:
+                fit, scored[label] = criterion.refit(setup, {"pooling": pooling}, sampling | {"seed": seed})
+            elif criterion.of_fit is not None:
+                fit = entry if setup is None else fitting.sample(setup, seed=seed, **sampling)
+                scored[label] = criterion.of_fit(fit, seed)
+            settings[label] = fit.settings
+            converged.append(fit.converged)
+            bar.update()
+    return Comparison(method, pairs[0][1], *_ranked(criterion.sign, scored, converged), settings)

@@ -1,0 +1,123 @@
+"""The ways to score a model. Each returns a fit, and a table with a `score` for each person or run."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import logsumexp
+
+from riskjax import fitting
+from riskjax.agents import packed
+from riskjax.agents.packed import Encoded
+from riskjax.analysis import drawn, evidence, modes, psis
+from riskjax.cohort import KEYS, Cohort
+from riskjax.errors import InputError
+from riskjax.evaluation import log_likelihoods
+from riskjax.posterior import Setup
+from riskjax.result import Fit
+from riskjax.tasks.task import place_in_group
+
+LATER = 0.25
+
+
+def _runs(
+    fit: Fit, encoded: Encoded, score: np.ndarray, cohort: Cohort | None = None, **more: Any
+) -> pd.DataFrame:
+    chance = np.nan if fit.agent.timed else packed.chance(fit.agent, encoded)
+    return (cohort or fit.data).runs[KEYS].assign(score=score, chance=chance, **more)
+
+
+def _people(fit: Fit, score: np.ndarray, **more: Any) -> pd.DataFrame:
+    runs = _runs(fit, packed.encode(fit.agent, fit.data), np.zeros(len(fit.data.runs)))
+    if fit.pooled:
+        runs = runs.groupby("subject", sort=False)[["chance"]].sum(min_count=1).reset_index()
+    return runs.assign(score=score, **more)
+
+
+def held_out_people(fit: Fit, seed: int) -> pd.DataFrame:
+    marginal = evidence.marginal_log_likelihood(fit, seed)
+    if not fit.pooled:
+        return _people(fit, marginal[:, 0])
+    score, shape = psis.leave_one_out(marginal)
+    return _people(fit, score, pareto_k=shape)
+
+
+def loo(fit: Fit, seed: int) -> pd.DataFrame:
+    score, shape = psis.leave_one_out(fit.by_run("responses", "log_likelihood"))
+    return _runs(fit, packed.encode(fit.agent, fit.data), score, pareto_k=shape)
+
+
+def bpic(fit: Fit, seed: int) -> pd.DataFrame:
+    mean = -2 * fit.by_run("responses", "log_likelihood").mean(axis=1, dtype=float)
+    table = _runs(
+        fit, packed.encode(fit.agent, fit.data), mean + 2 * (mean + 2 * modes.maximum_log_likelihood(fit))
+    )
+    return table.assign(chance=-2 * table["chance"])
+
+
+def _log_predictive(fit: Fit, encoded: Encoded, values: np.ndarray) -> np.ndarray:
+    return logsumexp(log_likelihoods(fit.agent, encoded, values).astype(float), axis=0) - np.log(
+        values.shape[1]
+    )
+
+
+def later_trials(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]) -> tuple[Fit, pd.DataFrame]:
+    encoded, run = setup.problem.encoded, setup.cohort.run_of_row
+    later = (place_in_group(run) >= np.ceil((1 - LATER) * np.bincount(run))[run])[encoded.row]
+    problem = replace(setup.problem, encoded=encoded._replace(scored=encoded.scored & ~later))
+    fit, held_out = (
+        fitting.sample(setup._replace(problem=problem), **sampling),
+        encoded._replace(scored=encoded.scored & later),
+    )
+    return fit, _runs(fit, held_out, _log_predictive(fit, held_out, drawn.natural(fit)))
+
+
+def next_session(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]) -> tuple[Fit, pd.DataFrame]:
+    cohort, agent = setup.cohort, setup.problem.agent
+    returned = (cohort.run_of[:2] >= 0).sum(axis=0) == 2
+    if not returned.any():
+        raise InputError("next_session needs people who played two sessions. Choose another method.")
+    fit = fitting.sample(
+        fitting.set_up(agent, cohort.select(sessions=cohort.sessions[:1]), **options), **sampling
+    )
+    second = cohort.select(sessions=cohort.sessions[1:2], subjects=np.array(cohort.subjects)[returned])
+    values = drawn.natural(fit)[..., pd.Index(fit.data.subjects).get_indexer(pd.Index(second.subjects))]
+    encoded = packed.encode(agent, second)
+    return fit, _runs(fit, encoded, _log_predictive(fit, encoded, values), second)
+
+
+class Criterion(NamedTuple):
+    """`of_fit` scores a finished fit. Where it is None, `refit` fits part of the data and predicts the rest."""
+
+    description: str
+    of_fit: Callable[[Fit, int], pd.DataFrame] | None = None
+    refit: Callable[..., tuple[Fit, pd.DataFrame]] | None = None
+    sign: int = 1
+
+
+CRITERIA = {
+    "held_out_people": Criterion(
+        "the log probability of each person's responses, predicted from everyone else's, with that person's "
+        "parameters integrated out (without pooling, under the prior); higher is better",
+        held_out_people,
+    ),
+    "later_trials": Criterion(
+        "the log probability of the last quarter of each session, from a fit to the rest; higher is better",
+        refit=later_trials,
+    ),
+    "next_session": Criterion(
+        "the log probability of the second session, at each person's parameters from a fit to the first; "
+        "higher is better",
+        refit=next_session,
+    ),
+    "bpic": Criterion(
+        "the Bayesian predictive information criterion of each session; lower is better", bpic, sign=-1
+    ),
+    "loo": Criterion(
+        "PSIS-LOO of each session given that person's own parameters, as hBayesDM reports it (its LOOIC is -2 "
+        "times this); higher is better. It is unreliable wherever Pareto k exceeds 0.7, which is usual",
+        loo,
+    ),
+}

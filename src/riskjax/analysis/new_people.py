@@ -1,0 +1,42 @@
+"""Scoring new people against the population of an earlier fit."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from riskjax import fitting
+from riskjax.analysis import drawn
+from riskjax.errors import InputError, listing
+from riskjax.parameters import normal
+from riskjax.result import Fit
+
+
+def score_new(fit: Fit, data: Any, *, session: Any = None, **sampling: Any) -> pd.DataFrame:
+    """Estimates for people who were not in `fit`, shrunk toward its population, with their `percentile` in it.
+
+    Each person's prior is the normal with the mean and variance that the fit predicts for a new member of the
+    whole cohort in `session` (by default the first). `converged` is by the rule that fits use.
+    """
+    sessions = fit.settings["sessions"]
+    if not fit.pooled:
+        raise InputError("This fit has no population. Fit several people with pooling='partial' first.")
+    if session is not None and session not in sessions:
+        raise InputError(f"The fit has no session {session!r}. It has {listing(sessions)}.")
+    index = 0 if session is None else sessions.index(session)
+    means, sds, _ = drawn.populations(fit, drawn.spaced(fit, 400))
+    mean = means[..., index].mean(axis=(0, 1))
+    sd = np.sqrt(means[..., index].var(axis=(0, 1)) + (sds[..., index] ** 2).mean(axis=(0, 1)))
+    priors = {name: {"unpooled": normal(*pair)} for name, *pair in zip(fit.links, mean, sd, strict=True)}
+    setup = fitting.set_up(fit.agent, data, pooling="none", priors=priors)
+    # The population's own links apply, and not those of a person who is fitted alone.
+    new = fitting.sample(setup._replace(problem=replace(setup.problem, fastest=None)), **sampling)
+
+    ranks = []
+    for (name, link), centre, spread in zip(fit.links.items(), mean, sd, strict=True):
+        below = ndtr(np.sign(link.scale) * (link.inverse(new.by_run(name)) - centre) / spread).mean(axis=1)
+        ranks.append(new.data.runs[["subject", "session"]].assign(parameter=name, percentile=100 * below))
+    table = new.subjects().drop(columns="has_data").merge(pd.concat(ranks))
+    return table.assign(converged=~table["subject"].isin(new.diagnostics["unconverged_people"]))

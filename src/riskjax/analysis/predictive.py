@@ -1,0 +1,118 @@
+"""Posterior predictive checks, in which each person's model plays the task freely on the schedule they met."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+
+from riskjax import simulation
+from riskjax.agents import packed
+from riskjax.analysis import drawn
+from riskjax.cohort import KEYS
+from riskjax.errors import require_counts
+from riskjax.inference import runtime
+from riskjax.result import Fit
+from riskjax.tasks.task import Rows, Statistic, mean_by
+
+RUNS_AT_ONCE = 8192
+QUANTILES = {"low_95": 0.025, "low_50": 0.25, "high_50": 0.75, "high_95": 0.975}
+
+
+class Predictive(NamedTuple):
+    """Observed values beside the mean and the central 50% and 95% bands of the simulated ones.
+
+    Attributes:
+        curves: The cohort's mean of each statistic, by session and by block, trial or balloon.
+        people: Each person's summary scores.
+    """
+
+    curves: pd.DataFrame
+    people: pd.DataFrame
+
+
+def replays(
+    fit: Fit, values: np.ndarray, seed: int, *, repeats: int = 1, times: bool = False
+) -> Iterator[tuple[Rows, int]]:
+    """Free play with `values` [parameter, set, run], `repeats` times each, in batches of whole cohorts.
+
+    Yields the rows, in which cohort `c` holds the runs from `c * runs` on, and how many cohorts there are.
+    Each set meets its own draw of whatever the data do not show, such as unseen cards.
+    """
+    rng, (parameters, sets, runs) = runtime.generator(seed), values.shape
+    runtime.keep_compilations()
+    cohorts, at_once = np.repeat(np.arange(sets), repeats), max(RUNS_AT_ONCE // runs, 1)
+    for first in range(0, len(cohorts), at_once):
+        batch = cohorts[first : first + at_once]
+        dealt = [fit.agent.task.replay(rng, fit.data) for _ in range(batch[0], batch[-1] + 1)]
+        schedules = jax.tree.map(lambda *parts: np.concatenate(parts), *dealt)
+        which = ((batch - batch[0])[:, None] * runs + np.arange(runs)).ravel()
+        params = values[:, batch].reshape(parameters, -1)
+        yield simulation.play(fit.agent, runtime.keys(rng), params, schedules, which, times=times), len(batch)
+
+
+def bands(simulated: np.ndarray) -> dict[str, np.ndarray]:
+    """Of [simulation, quantity]. A simulation in which the quantity does not exist (NaN) is passed over."""
+    ordered, counts = np.sort(simulated, axis=0), np.isfinite(simulated).sum(axis=0)
+    mean = np.nansum(simulated, axis=0) / np.where(counts > 0, counts, np.nan)
+    places = {
+        name: np.rint(level * np.maximum(counts - 1, 0)).astype(int) for name, level in QUANTILES.items()
+    }
+    return {"mean": mean} | {name: ordered[at, np.arange(len(at))] for name, at in places.items()}
+
+
+def predictive(fit: Fit, *, draws: int = 200, block: int = 20, seed: int = 0) -> Predictive:
+    """Simulate the cohort once from each of `draws` posterior draws.
+
+    For the IGT the curves are deck shares, win-stay and lose-shift in blocks of `block` trials. For the BART
+    they are pumps, pops and earnings by balloon.
+    """
+    require_counts(draws=draws, block=block)
+    task, cohort, runs = fit.agent.task, fit.data, len(fit.data.runs)
+    session, sessions = (
+        pd.Index(cohort.sessions).get_indexer(pd.Index(cohort.runs["session"])),
+        len(cohort.sessions),
+    )
+    real = Rows.of(cohort)
+    observed = task.statistics(real, block)
+    length = max(statistic.x.max(initial=1) for statistic in observed)
+
+    def curves(statistics: list[Statistic], cohorts: int) -> np.ndarray:
+        """[cohort, statistic and session and x]."""
+        means = []
+        for one in statistics:
+            cell = (
+                (one.run // runs * sessions + session[one.run % runs]) * length
+                + np.minimum(one.x, length)
+                - 1
+            )
+            means.append(mean_by(cell, one.value, cohorts * sessions * length).reshape(cohorts, -1))
+        return np.hstack(means)
+
+    def scores(rows: Rows, cohorts: int) -> np.ndarray:
+        return np.hstack(
+            [values.reshape(cohorts, runs) for values in task.scores(rows, cohorts * runs).values()]
+        )
+
+    values = drawn.natural(fit, drawn.spaced(fit, draws))
+    batches = [
+        (curves(task.statistics(rows, block), n), scores(rows, n)) for rows, n in replays(fit, values, seed)
+    ]
+    simulated_curves, simulated_scores = (np.vstack(parts) for parts in zip(*batches, strict=True))
+
+    axes = [[one.name for one in observed], cohort.sessions, range(1, length + 1)]
+    by_x = pd.MultiIndex.from_product(axes, names=["statistic", "session", "x"]).to_frame(index=False)
+    by_x = by_x.assign(x_name=observed[0].x_name, observed=curves(observed, 1)[0], **bands(simulated_curves))
+    people = pd.concat(
+        [cohort.runs[KEYS].assign(score=name) for name in task.scores(real, runs)], ignore_index=True
+    )
+    people = people.assign(observed=scores(real, 1)[0], **bands(simulated_scores))
+    return Predictive(by_x.dropna(subset="observed").reset_index(drop=True), people)
+
+
+def against_chance(fit: Fit) -> pd.DataFrame:
+    """For each run, the posterior mean log-likelihood less that of choosing at random."""
+    encoded = packed.encode(fit.agent, fit.data)
+    gain = fit.by_run("responses", "log_likelihood").mean(axis=1) - packed.chance(fit.agent, encoded)
+    return fit.data.runs[KEYS].assign(gain=gain)

@@ -1,0 +1,238 @@
+"""The test-retest study of Sullivan-Toole, Haines, Dale & Olino (2022), for any model.
+
+Model 1: the summary score, correlated between sessions.
+Model 2: that score as a generative model of both sessions jointly (free-choice IGT only).
+Model 3: the cognitive model fitted to each session alone, and its estimates correlated.
+Model 4: the cognitive model fitted to all sessions jointly.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.stats
+
+from riskjax import design, fitting
+from riskjax.agents import catalogue
+from riskjax.agents.agent import Agent
+from riskjax.analysis.correlation import correlate
+from riskjax.analysis.predictive import predictive
+from riskjax.cohort import KEYS, Cohort
+from riskjax.errors import InputError, listing
+from riskjax.inference import runtime
+from riskjax.io import read
+from riskjax.result import Fit
+from riskjax.tasks.task import Rows
+
+DEFAULT_MODELS = {"igt": "orl", "play_pass": "orl_play_pass", "bart": "par4", "three_bag": "plum"}
+APPROACHES = {1: "two-stage", 2: "joint", 3: "two-stage", 4: "joint"}
+
+
+@dataclass(frozen=True, eq=False)
+class Retest:
+    """What `riskjax.retest` returns. In each table, `model` is the paper's number, 1 to 4.
+
+    Attributes:
+        joint, separate, binomial: The fits of Model 4, of Model 3 by session, and of Model 2 (or None).
+        reliability: Two-stage Pearson correlations with BCa intervals, beside latent ones with HDIs.
+        estimates: Each person's value under each model, for the sessions that they played.
+        session_tests: Welch's and Levene's tests of the summary score between sessions.
+        session_differences: Posterior differences in the group's mean and SD.
+        shrinkage: Each two-stage estimate beside its joint one.
+        score_correlations: Each parameter against the same session's summary score.
+        self_report_correlations: Each estimate against the same session's self-reports.
+        predicted_scores: Model 2's predictive check of each person's score (Model 4's, without a Model 2).
+        predicted_curves: Model 3's predictive check, trial by trial.
+    """
+
+    joint: Fit
+    separate: dict[Any, Fit]
+    binomial: Fit | None
+    reliability: pd.DataFrame
+    estimates: pd.DataFrame
+    session_tests: pd.DataFrame
+    session_differences: pd.DataFrame
+    shrinkage: pd.DataFrame
+    score_correlations: pd.DataFrame
+    self_report_correlations: pd.DataFrame
+    predicted_scores: pd.DataFrame
+    predicted_curves: pd.DataFrame
+
+    @property
+    def fits(self) -> dict[str, Fit]:
+        separate = {f"Model 3, session {session}": fit for session, fit in self.separate.items()}
+        return ({"Model 2": self.binomial} if self.binomial else {}) | separate | {"Model 4": self.joint}
+
+    @property
+    def converged(self) -> bool:
+        return all(fit.converged for fit in self.fits.values())
+
+    def verdict(self) -> str:
+        short = [f"{name}: {fit.verdict()}" for name, fit in self.fits.items() if not fit.converged]
+        return " ".join(short) or f"Converged: all {len(self.fits)} fits."
+
+    def write(self, folder: str | PathLike, *, overwrite: bool = False) -> None:
+        """Write what `riskjax retest` writes."""
+        from riskjax.report.outputs import write_retest
+
+        write_retest(self, folder, overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        table = self.reliability.drop(columns=["measure", "interval"])
+        return f"{table.to_string(index=False, float_format='{:.2f}'.format)}\n{self.verdict()}"
+
+
+def _series(estimates: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.Series]]:
+    keys = ["model", "parameter", "session"]
+    for labels, rows in estimates.groupby(keys, sort=False):
+        yield dict(zip(keys, labels, strict=True)), rows.set_index("subject")["estimate"]
+
+
+def _reliability(
+    rng: np.random.Generator, estimates: pd.DataFrame, joint: dict[int, Fit], sessions: list
+) -> pd.DataFrame:
+    rows = []
+    for (model, parameter), own in estimates.query("model in (1, 3)").groupby(
+        ["model", "parameter"], sort=False
+    ):
+        wide = own.pivot(index="subject", columns="session", values="estimate")
+        for early, late in combinations(sessions, 2):
+            found = correlate(wide[early], wide[late], rng)
+            labels = {"model": model, "parameter": parameter, "session_pair": f"{early} to {late}"}
+            rows.append(labels | {name: found[name] for name in ("r", "low", "high", "n")})
+    tables = [
+        pd.DataFrame(rows).assign(
+            measure="correlation_of_estimates", interval="95% BCa", weakly_informed=False
+        )
+    ]
+    for model, fit in joint.items():
+        table = fit.reliability().rename(columns={"mean": "r", "hdi_low": "low", "hdi_high": "high"})
+        tables.append(
+            table.assign(model=model, n=len(fit.data.subjects), interval="95% HDI")[tables[0].columns]
+        )
+    table = pd.concat(tables).sort_values("model", kind="stable", ignore_index=True)
+    table.insert(1, "approach", table["model"].map(APPROACHES))
+    return table
+
+
+def _session_tests(scores: pd.DataFrame, sessions: list) -> pd.DataFrame:
+    rows = []
+    for early, late in combinations(sessions, 2):
+        first, second = (scores.loc[scores["session"] == one, "estimate"].dropna() for one in (early, late))
+        tests = {
+            "Welch's t, of means": (scipy.stats.ttest_ind(second, first, equal_var=False), "mean"),
+            "Levene's W, of SDs": (scipy.stats.levene(first, second), "std"),
+        }
+        for name, (test, summary) in tests.items():
+            values = {
+                "earlier": first.agg(summary),
+                "later": second.agg(summary),
+                "statistic": test[0],
+                "p": test[1],
+            }
+            rows.append({"session_pair": f"{early} to {late}", "test": name} | values)
+    return pd.DataFrame(rows)
+
+
+def _shrinkage(estimates: pd.DataFrame) -> pd.DataFrame:
+    two_stage = estimates.query("model in (1, 3)").rename(columns={"estimate": "two_stage"})
+    two_stage = two_stage.assign(
+        model=two_stage["model"] + 1, parameter=two_stage["parameter"].where(two_stage["model"] == 3, "theta")
+    )
+    return two_stage.merge(estimates.rename(columns={"estimate": "joint"}))
+
+
+def _self_reports(cohort: Cohort, table: Any) -> pd.DataFrame:
+    reports = design.matched(cohort, table, "self-reports")
+    for name, column in reports.drop(columns=KEYS, errors="ignore").items():
+        if (text := column.notna() & pd.to_numeric(column, errors="coerce").isna()).any():
+            raise InputError(
+                f"The self-report {name} is {column[text].iloc[0]!r} for {listing(reports['subject'][text].unique())}. "
+                "Give a number, leave the cell blank, or remove the column."
+            )
+    return reports
+
+
+def retest(
+    data: Any,
+    model: str | Agent | None = None,
+    *,
+    self_reports: Any = None,
+    exclude: Iterable[str] = (),
+    priors: Any = None,
+    seed: int = 0,
+    **sampling: Any,
+) -> Retest:
+    """Fit the four models to two or more sessions, and run the paper's analyses.
+
+    Args:
+        model: The cognitive model; by default orl, orl_play_pass, par4 or plum, by task.
+        self_reports: A table or its path: `subject`, perhaps `session`, and a column for each measure.
+        exclude: People to leave out of everything, such as an outlier.
+        priors: For the cognitive model, as for `fit`.
+        **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
+    """
+    everyone, rng = read(data), runtime.generator(seed)
+    reports = None if self_reports is None else _self_reports(everyone, self_reports)
+    cohort = everyone.select(exclude=exclude)
+    sessions, agent = cohort.sessions, catalogue.resolve(model or DEFAULT_MODELS[cohort.task], cohort)
+    if (
+        len(sessions) < 2
+        or (cohort.run_of >= 0).sum(axis=1).min() < 2
+        or (cohort.run_of >= 0).sum(axis=0).max() < 2
+    ):
+        raise InputError(
+            f"Test-retest needs two or more sessions of several people, under the same ids; these data are {cohort!r}. "
+            "Add a session column, or read a file for each session with same_id='sessions' (--same-id sessions)."
+        )
+    setups = {4: fitting.set_up(agent, cohort, priors=priors)}
+    if cohort.task == "igt":
+        setups[2] = fitting.set_up("good_decks", cohort)
+    joint = {number: fitting.sample(setup, seed=seed, **sampling) for number, setup in setups.items()}
+    separate = {
+        one: fitting.fit(agent, cohort.select(sessions=[one]), priors=priors, seed=seed, **sampling)
+        for one in sessions
+    }
+
+    score = agent.task.score
+    scores = cohort.runs[KEYS].assign(
+        model=1, parameter=score, estimate=agent.task.scores(Rows.of(cohort), len(cohort.runs))[score]
+    )
+    fits = sorted([*joint.items(), *((3, fit) for fit in separate.values())], key=lambda pair: pair[0])
+    tables = [
+        fit.subjects().query("has_data").assign(model=n, estimate=lambda t: t["mean"]) for n, fit in fits
+    ]
+    estimates = pd.concat([scores, *(table[scores.columns] for table in tables)], ignore_index=True)
+
+    by_session = {labels["session"]: values for labels, values in _series(scores)}
+    with_score = [
+        labels | correlate(values, by_session[labels["session"]], rng)
+        for labels, values in _series(estimates.query("model > 1"))
+    ]
+    with_reports = []
+    for labels, values in _series(estimates) if reports is not None else ():
+        assert reports is not None
+        own = reports[reports["session"] == str(labels["session"])] if "session" in reports else reports
+        for name, column in own.set_index("subject").drop(columns="session", errors="ignore").items():
+            with_reports.append(labels | {"self_report": name} | correlate(values, column, rng))
+    differences = [fit.session_differences().assign(model=number) for number, fit in sorted(joint.items())]
+    return Retest(
+        joint=joint[4],
+        separate=separate,
+        binomial=joint.get(2),
+        reliability=_reliability(rng, estimates, joint, sessions),
+        estimates=estimates,
+        session_tests=_session_tests(scores, sessions),
+        session_differences=pd.concat(differences).set_index("model").reset_index(),
+        shrinkage=_shrinkage(estimates),
+        score_correlations=pd.DataFrame(with_score),
+        self_report_correlations=pd.DataFrame(with_reports),
+        predicted_scores=predictive(joint.get(2, joint[4]), seed=seed).people.query("score == @score"),
+        predicted_curves=pd.concat(
+            [predictive(fit, block=1, seed=seed).curves for fit in separate.values()], ignore_index=True
+        ),
+    )

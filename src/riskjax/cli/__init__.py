@@ -1,0 +1,29 @@
+"""The `riskjax` command. Exit codes: 0 done, 1 a system error, 2 bad input, 3 not converged, 130 interrupted."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from riskjax.cli.arguments import parser
+from riskjax.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    try:
+        from riskjax.cli import commands
+
+        return getattr(commands, arguments.command)(arguments)
+    except InputError as error:
+        print(f"riskjax: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        print(f"riskjax: {error}. No result was written, and none was changed.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("riskjax: interrupted. No result was written, and none was changed.", file=sys.stderr)
+        return 130

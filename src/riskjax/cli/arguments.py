@@ -1,0 +1,153 @@
+"""The command line's grammar. It imports nothing heavy, so that help and usage errors come at once."""
+
+import argparse
+import ast
+from typing import Any
+
+from riskjax import __version__
+from riskjax.io.options import OPTIONS, TASKS
+
+METHODS = ("held_out_people", "later_trials", "next_session", "bpic", "loo")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} should be NAME=VALUE")
+    return name.strip(), value
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, value = _pair(text)
+    try:
+        return name, ast.literal_eval(value.strip().capitalize())
+    except (SyntaxError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"{value!r} should be a number, numbers with commas, true or false"
+        ) from None
+
+
+def _pairs(command: Any, flag: str, metavar: str, text: str, kind: Any = _setting) -> None:
+    command.add_argument(
+        flag, type=kind, action="append", default=[], metavar=metavar, help=f"{text}; repeatable"
+    )
+
+
+def _reading(command: argparse.ArgumentParser, flag: str = "files") -> None:
+    command.add_argument(
+        flag,
+        nargs="+",
+        metavar="FILE",
+        help="data files or folders" + " whose design to use" * (flag != "files"),
+    )
+    group = command.add_argument_group("reading the data")
+    group.add_argument("--task", choices=TASKS, help="the task, if the columns do not show it")
+    _pairs(group, "--column", "OURS=YOURS", "your name for a column, as in choice=Deck", _pair)
+    for option in OPTIONS:
+        group.add_argument(option.flag, type=option.type, choices=option.choices, help=option.help)
+    group.add_argument(
+        "--exclude", action="append", default=[], metavar="ID", help="leave a person out; repeatable"
+    )
+    _pairs(
+        group, "--set", "NAME=VALUE", "a setting of the task or model, as in deck_size=60 or pop_range=0,127"
+    )
+
+
+def _output(
+    command: argparse.ArgumentParser, metavar: str = "DIR", text: str = "a new folder for the results"
+) -> None:
+    command.add_argument("--out", required=text.startswith("a new"), metavar=metavar, help=text)
+    command.add_argument("--overwrite", action="store_true", help="replace an earlier result there")
+    command.add_argument(
+        "--seed", type=int, default=0, help="the same seed gives the same result (default 0)"
+    )
+
+
+def _sampling(command: argparse.ArgumentParser, *, pooling: bool = True, priors: bool = False) -> None:
+    group = command.add_argument_group("fitting")
+    if pooling:
+        group.add_argument(
+            "--pooling", choices=("partial", "none"), help="hierarchical, or each person alone"
+        )
+    group.add_argument("--sampler", choices=("auto", "nuts", "de"), help="default auto, the fastest")
+    group.add_argument("--draws", type=int, help="kept in each of four chains (default 1000)")
+    group.add_argument("--max-rounds", type=int, help="the cap; each round doubles the work (default 5)")
+    if priors:
+        _pairs(group, "--prior", "PARAMETER.PART=PRIOR", "as in 'k.sigma=HalfNormal(0.5)'", _pair)
+
+
+def _design(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", metavar="MODEL")
+    command.add_argument("--people", type=int, default=40, help="default 40")
+    command.add_argument("--sessions", type=int, default=1, help="default 1")
+    for flag, text in (
+        ("--mu", "latent mean"),
+        ("--sigma", "latent SD"),
+        ("--retest-r", "correlation between sessions"),
+    ):
+        _pairs(command, flag, "PARAMETER=VALUE", f"the population's {text}")
+    _reading(command, "--like")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="riskjax", description="Bayesian models of the Iowa Gambling Task and the BART."
+    )
+    top.add_argument("--version", action="version", version=f"riskjax {__version__}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, text: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.")
+
+    demo = add("demo", "simulate a cohort, fit it and write a report")
+    _output(demo, text="the folder for the results (default riskjax-demo)")
+
+    fit = add("fit", "fit a model to a cohort")
+    fit.add_argument("model", metavar="MODEL", help="one that `riskjax models` lists")
+    _reading(fit)
+    _output(fit)
+    _sampling(fit, priors=True)
+    fit.add_argument(
+        "--formula", action="append", help="as in '~ group + age', or 'k ~ age' for one parameter; repeatable"
+    )
+    fit.add_argument("--covariates", metavar="FILE", help="a table with a subject column and the formula's")
+    fit.add_argument("--group-sd", metavar="COLUMN", help="a covariate whose groups each get their own SDs")
+    fit.add_argument(
+        "--latents", action="store_true", help="also write trial-by-trial values, as latents.csv"
+    )
+
+    retest = add("retest", "run the four test-retest models on two or more sessions")
+    retest.add_argument("--model", help="default orl, orl_play_pass, par4 or plum, by task")
+    retest.add_argument(
+        "--self-reports", metavar="FILE", help="a table with subject, perhaps session, and measures"
+    )
+    _reading(retest)
+    _output(retest)
+    _sampling(retest, pooling=False, priors=True)
+
+    compare = add("compare", "rank models on the same data")
+    compare.add_argument("models", metavar="MODEL,MODEL,...", help="plum:all stands for the 32 variants")
+    compare.add_argument("--method", choices=METHODS, help="default held_out_people; without pooling, bpic")
+    _reading(compare)
+    _output(compare)
+    _sampling(compare)
+
+    score = add("score", "print summary scores as CSV")
+    score.add_argument("--by-balloon", action="store_true", help="M for each balloon of the three-bag task")
+    _reading(score)
+
+    simulate = add("simulate", "simulate a cohort as CSV")
+    _design(simulate)
+    _pairs(simulate, "--param", "PARAMETER=VALUE", "a natural value for everyone, in place of a population")
+    simulate.add_argument("--truth", metavar="FILE", help="also write each person's parameters")
+    _output(simulate, "FILE", "the file to write (default: standard output)")
+
+    recover = add("recover", "test a design by simulating and fitting many studies")
+    _design(recover)
+    recover.add_argument("--studies", type=int, default=20, help="default 20")
+    recover.add_argument("--against", metavar="MODEL,...", help="rivals, for a table of model confusion")
+    _output(recover)
+    _sampling(recover)
+
+    add("models", "list the models and their parameters")
+    return top

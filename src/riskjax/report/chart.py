@@ -1,0 +1,83 @@
+"""A figure as data. `svg` draws one into a page in milliseconds, and `plots` hands it to matplotlib."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+INK, GREY = "#222222", "#8a8f98"
+
+
+class Mark(NamedTuple):
+    """A band is the area between `y` and `y2`; segments run from (`x`, `y`) to (`x2`, `y2`).
+
+    Cells are unit squares at (`x`, `y`), with a colour each. `weight` scales a line's width or a point's size.
+    """
+
+    kind: Literal["points", "line", "band", "segments", "cells"]
+    x: Any
+    y: Any
+    x2: Any = None
+    y2: Any = None
+    colour: Any = COLOURS[0]
+    opacity: float = 1.0
+    weight: float = 1.0
+
+    def arrays(self) -> list[np.ndarray]:
+        """x, y, x2 and y2, each filled in, less the points at which any is not finite."""
+        ends = self.x if self.x2 is None else self.x2, self.y if self.y2 is None else self.y2
+        columns = np.array(
+            np.broadcast_arrays(*(np.atleast_1d(np.asarray(v, float)) for v in (self.x, self.y, *ends)))
+        )
+        return list(columns[:, np.isfinite(columns).all(axis=0)])
+
+
+class Panel(NamedTuple):
+    """`rows` names the y positions 0, 1, 2, ... from the top."""
+
+    title: str
+    marks: Sequence[Mark]
+    x_label: str = ""
+    y_label: str = ""
+    rows: Sequence[str] = ()
+    show_y: bool = True
+
+
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    panels: Sequence[Panel]
+    legend: Sequence[tuple[str, str]] = ()
+    wide: bool = False
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def guide(x: Any, y: Any) -> Mark:
+    """A line of reference, such as zero or equality."""
+    return Mark("line", x, y, colour=GREY, weight=0.6)
+
+
+def scatter(title: str, x: Any, y: Any, x_label: str, y_label: str, *, diagonal: bool = False) -> Panel:
+    """Past 1,000 points, an even sample of them."""
+    x, y = (np.asarray(values, float)[:: max(len(x) // 1000, 1)] for values in (x, y))
+    ends = [np.nanmin([x, y]), np.nanmax([x, y])]
+    points = Mark("points", x, y, opacity=0.7, weight=1 if len(x) < 200 else 0.6)
+    return Panel(title, [guide(ends, ends)] * diagonal + [points], x_label, y_label)
+
+
+def intervals(
+    position: Any, centre: Any, low: Any, high: Any, shade: str, *, across: bool = False
+) -> list[Mark]:
+    """Points with their intervals: upright at x = `position`, or lying `across` at y = `position`."""
+    thin = 1 if np.size(centre) <= 100 else 0.5
+    lines = (low, position, high, None) if across else (position, low, None, high)
+    points = (centre, position) if across else (position, centre)
+    return [
+        Mark("segments", *lines, shade, 0.5, thin),
+        Mark("points", *points, colour=shade, weight=0.9 * thin),
+    ]

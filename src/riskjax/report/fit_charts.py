@@ -1,0 +1,224 @@
+"""The figures of one fit."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from riskjax import summaries
+from riskjax.errors import InputError
+from riskjax.parameters import Prior
+from riskjax.report.chart import COLOURS, GREY, INK, Chart, Mark, Panel, colour, guide, intervals
+from riskjax.result import Fit
+
+MOST_PEOPLE = 250
+
+
+def _sessions(labels: Any) -> list[tuple[str, str]]:
+    return (
+        [(f"session {label}", colour(index)) for index, label in enumerate(labels)] if len(labels) > 1 else []
+    )
+
+
+def _require_pooling(fit: Fit) -> None:
+    if not fit.pooled:
+        raise InputError(
+            "This figure is of the population, and the fit has none. Fit several people with pooling."
+        )
+
+
+def _density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    heights, edges = np.histogram(draws, 40, range=tuple(np.quantile(draws, [0.001, 0.999])), density=True)
+    return (edges[1:] + edges[:-1]) / 2, np.convolve(
+        np.pad(heights, 2, "reflect"), np.array([1, 4, 6, 4, 1]) / 16, "valid"
+    )
+
+
+def _filled(draws: np.ndarray, shade: str) -> list[Mark]:
+    x, y = _density(draws)
+    return [Mark("band", x, 0, y2=y, colour=shade, opacity=0.2), Mark("line", x, y, colour=shade)]
+
+
+def group(fit: Fit) -> Chart:
+    """The posterior of each parameter's population median."""
+    _require_pooling(fit)
+    median = summaries.with_sessions(fit, summaries.medians(fit, fit.variable("mu"))).transpose(
+        "parameter", "session", ...
+    )
+    panels = [
+        Panel(
+            name,
+            [mark for s, draws in enumerate(own) for mark in _filled(draws, colour(s))],
+            "population median",
+            show_y=False,
+        )
+        for name, own in zip(fit.links, median.to_numpy(), strict=True)
+    ]
+    caption = "The posterior of the population's median, on the natural scale."
+    return Chart("The group", caption, panels, _sessions(fit.settings["sessions"]))
+
+
+def people(fit: Fit) -> Chart:
+    """Each person's estimate with its HDI, in rising order."""
+    table, sessions, panels = fit.subjects().query("has_data"), fit.settings["sessions"], []
+    alone = len(fit.data.subjects) == 1
+    for name, rows in table.groupby("parameter", sort=False):
+        marks = []
+        for index, session in enumerate(sessions):
+            own = rows[rows["session"] == session].sort_values("mean")
+            ranks = np.unique(np.linspace(0, len(own) - 1, MOST_PEOPLE).round().astype(int))
+            shown = own.iloc[ranks][["mean", "hdi_low", "hdi_high"]].to_numpy().T
+            marks += (
+                _filled(fit.by_run(str(name))[fit.data.run_of[index, 0]], colour(index))
+                if alone
+                else intervals(
+                    ranks + 1 + 0.4 * index / len(sessions), shown[0], shown[1], shown[2], colour(index)
+                )
+            )
+        panels.append(
+            Panel(str(name), marks, "value" if alone else "people, in rising order", show_y=not alone)
+        )
+    sample = f" {MOST_PEOPLE} evenly spaced people are shown." * (len(fit.data.subjects) > MOST_PEOPLE)
+    caption = "The posterior of each parameter." if alone else f"Posterior means with 95% HDIs.{sample}"
+    return Chart("The people", caption, panels, _sessions(sessions))
+
+
+def _named_draws(fit: Fit) -> list[tuple[str, str, np.ndarray]]:
+    """Each group-level quantity and parameter, with its draws [line, chain, draw]; a line is a session or pair."""
+    named = []
+    for quantity in ("mu", "sigma", "retest_r"):
+        if quantity in fit.draws["posterior"]:
+            draws = fit.variable(quantity).transpose("parameter", ..., "chain", "draw").to_numpy()
+            named += [
+                (quantity, name, own.reshape(-1, *own.shape[-2:]))
+                for name, own in zip(fit.links, draws, strict=True)
+            ]
+    return named
+
+
+def trace(fit: Fit) -> Chart:
+    """The four chains of each group-level quantity; without pooling, of the person who mixed worst."""
+    series = [
+        (f"{quantity} of {name}" + f" ({index + 1})" * (len(lines) > 1), line)
+        for quantity, name, lines in _named_draws(fit)
+        for index, line in enumerate(lines)
+    ]
+    caption = "Chains that have converged overlap, and show no trend."
+    if not series:
+        worst = fit.subjects().sort_values("ess_bulk").iloc[0]
+        at = {"subject": worst["subject"], "session": worst["session"]}
+        series = [
+            (name, summaries.with_sessions(fit, fit.variable(name)).sel(at).to_numpy()) for name in fit.links
+        ]
+        caption += f" These are of {worst['subject']}, session {worst['session']}, which has the lowest ESS."
+    every = max(series[0][1].shape[1] // 100, 1)
+    panels = [
+        Panel(
+            title,
+            [
+                Mark("line", np.arange(len(c))[::every], c[::every], None, None, colour(i), 0.7, 0.5)
+                for i, c in enumerate(chains)
+            ],
+            "draw",
+        )
+        for title, chains in series
+    ]
+    return Chart("Traces", caption, panels, [(f"chain {index + 1}", colour(index)) for index in range(4)])
+
+
+@partial(jax.jit, static_argnames="priors")
+def _prior_densities(priors: tuple[Prior, ...], points: jax.Array) -> jax.Array:
+    laws = [prior.distribution() for prior in priors]
+    return jnp.stack([jnp.exp(law.log_prob(x)) * law.support(x) for law, x in zip(laws, points, strict=True)])
+
+
+def priors(fit: Fit) -> Chart:
+    """Each group-level prior against its posterior."""
+    _require_pooling(fit)
+    named, settings = _named_draws(fit), fit.settings["priors"]
+    laws, grids = [], []
+    for quantity, name, lines in named:
+        low, high = np.quantile(lines, [0.001, 0.999])
+        low, high = 1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low
+        if quantity == "retest_r":  # Under LKJ, (1 + r) / 2 has a symmetric beta distribution.
+            shape = float(settings[name]["lkj"]) - 1 + len(fit.settings["sessions"]) / 2
+            laws.append(Prior("Beta", (shape, shape)))
+            grids.append(np.linspace(0.005, 0.995, 60))
+        else:
+            laws.append(Prior.of(settings[name][quantity]))
+            grids.append(np.linspace(max(low, 1e-6) if quantity == "sigma" else low, high, 60))
+    panels = []
+    densities = np.asarray(_prior_densities(tuple(laws), np.array(grids)))
+    for (quantity, name, lines), x, y in zip(named, grids, densities, strict=True):
+        prior = Mark(
+            "band",
+            *((2 * x - 1, y / 2) if quantity == "retest_r" else (x, y)),
+            y2=0,
+            colour=GREY,
+            opacity=0.35,
+        )
+        marks = [
+            prior,
+            *(Mark("line", *_density(line), colour=colour(index)) for index, line in enumerate(lines)),
+        ]
+        panels.append(Panel(f"{quantity} of {name}", marks, "latent scale", show_y=False))
+    caption = "A posterior that looks like its prior has learnt little from the data. Each line is a session or group."
+    return Chart("Priors and posteriors", caption, panels, [("prior", GREY), ("posterior", COLOURS[0])])
+
+
+def reliability(table: pd.DataFrame) -> Chart:
+    """The latent correlations of `Fit.reliability`."""
+    panels = [
+        Panel(
+            f"session {pair}",
+            [guide([0, 0], [-0.5, len(rows) - 0.5]), Mark("points", [-1, 1], 0, opacity=0)]
+            + intervals(
+                np.arange(len(rows)), rows["mean"], rows["hdi_low"], rows["hdi_high"], COLOURS[0], across=True
+            ),
+            "latent correlation",
+            rows=list(rows["parameter"]),
+        )
+        for pair, rows in table.query("measure == 'latent_correlation'").groupby("session_pair", sort=False)
+    ]
+    return Chart(
+        "Reliability",
+        "The correlation of people's true values between sessions, with its 95% HDI.",
+        panels,
+        wide=True,
+    )
+
+
+def predictive_curves(curves: pd.DataFrame) -> Chart:
+    """The `curves` of `riskjax.predictive`."""
+    several, panels = curves["session"].nunique() > 1, []
+    for (session, name), rows in curves.groupby(["session", "statistic"], sort=False):
+        x = rows["x"]
+        marks = [
+            Mark("band", x, rows[f"low_{level}"], y2=rows[f"high_{level}"], opacity=0.2) for level in (95, 50)
+        ]
+        marks += [Mark("line", x, rows["mean"]), Mark("line", x, rows["observed"], colour=INK, weight=0.6)]
+        marks += [Mark("points", x, rows["observed"], colour=INK, weight=0.8)] * (len(x) <= 40)
+        panels.append(Panel(f"{name}" + f", session {session}" * several, marks, rows["x_name"].iloc[0]))
+    caption = "The fitted models play the task freely, on the schedule that each person met. Bands hold 50% and 95% of simulations."
+    return Chart("Predictive checks", caption, panels, [("observed", INK), ("simulated", COLOURS[0])])
+
+
+def predictive_people(table: pd.DataFrame) -> Chart:
+    """The `people` of `riskjax.predictive`."""
+    panels = []
+    for name, rows in table.dropna(subset=["observed", "mean"]).groupby("score", sort=False):
+        rows = rows.iloc[:: -(-len(rows) // MOST_PEOPLE)]
+        ends = [rows[["observed", "low_95"]].min(axis=None), rows[["observed", "high_95"]].max(axis=None)]
+        marks = [
+            guide(ends, ends),
+            *intervals(rows["observed"], rows["mean"], rows["low_95"], rows["high_95"], COLOURS[0]),
+        ]
+        panels.append(Panel(str(name), marks, "observed", "simulated"))
+    return Chart(
+        "Each person's score",
+        "The mean and central 95% of each person's simulated score, against the observed one.",
+        panels,
+    )

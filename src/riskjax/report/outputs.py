@@ -1,0 +1,219 @@
+"""The folders that the commands write: tables, diagnostics, saved fits and a report."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from riskjax import evaluation, files, storage
+from riskjax.analysis import predictive
+from riskjax.analysis.criteria import CRITERIA
+from riskjax.io import write_csv
+from riskjax.report import fit_charts, methods, page, study_charts
+from riskjax.report.page import Block
+from riskjax.result import Fit
+
+if TYPE_CHECKING:
+    from riskjax.analysis.comparison import Comparison
+    from riskjax.analysis.recovery import Recovery
+    from riskjax.analysis.retesting import Retest
+
+# A model must beat random choice by this much log-likelihood for a person not to be listed as at chance.
+ABOVE_CHANCE = 2.0
+JOINT_WARNING = (
+    "latent_correlation, natural_scale_correlation and intraclass_correlation are between people's true values. "
+    "reliability_of_estimates is the share of a session's variance that the exported estimates capture. Estimates from "
+    "a joint fit must never be correlated across sessions as if independent. Where weakly_informed is yes, the data "
+    "say little about the correlation, and its posterior is mostly the prior."
+)
+
+
+def _write(
+    folder: Path, tables: dict[str, pd.DataFrame], diagnostics: Any = None, html: str | None = None
+) -> None:
+    for name, table in tables.items():
+        write_csv(table, folder / f"{name}.csv")
+    if diagnostics is not None:
+        (folder / "diagnostics.json").write_text(json.dumps(diagnostics, indent=2), "utf-8")
+    if html is not None:
+        (folder / "report.html").write_text(html, "utf-8")
+
+
+def _tables(fit: Fit) -> dict[str, pd.DataFrame]:
+    optional = {
+        "reliability": fit.reliability(),
+        "contrasts": fit.contrasts(),
+        "correlations": fit.correlations(),
+    }
+    if len(optional["reliability"]):
+        optional["reliability_measures"] = fit.reliability(every_measure=True)
+    return {"subjects": fit.subjects(), "group": fit.group()} | {
+        name: table for name, table in optional.items() if len(table)
+    }
+
+
+def _people(fit: Fit) -> list[Block]:
+    table = fit.subjects().head(page.MOST_ROWS * len(fit.links))
+    text = [
+        f"{page.number(a)} [{page.number(b)}, {page.number(c)}]"
+        for a, b, c in table[["mean", "hdi_low", "hdi_high"]].to_numpy()
+    ]
+    first = table.iloc[:: len(fit.links)]
+    wide = first[["subject", "session", "has_data"][: 2 if table["has_data"].all() else 3]]
+    wide = wide.assign(**{name: text[index :: len(fit.links)] for index, name in enumerate(fit.links)})
+    more = " subjects.csv has everyone." * (len(table) < len(fit.subjects()))
+    return [fit_charts.people(fit), f"Each person's posterior mean and 95% HDI.{more}", wide]
+
+
+def _at_chance(fit: Fit) -> list[Block]:
+    if fit.agent.timed:
+        return []
+    table = predictive.against_chance(fit)
+    low = table[table["gain"] < ABOVE_CHANCE].sort_values("gain")
+    rule = f"the model's mean log-likelihood is less than {ABOVE_CHANCE:g} above that of choosing at random"
+    if low.empty:
+        return [f"Nobody is at chance: there is no session in which {rule}."]
+    return [
+        f"In {len(low):,} of {len(table):,} sessions {rule}. They stay in the fit, but their estimates say little.",
+        low,
+    ]
+
+
+def _closing(fit: Fit) -> dict[str, list[Block]]:
+    return {
+        "Chance level": _at_chance(fit),
+        "Convergence": [fit_charts.trace(fit)],
+        "Priors": [fit_charts.priors(fit)] if fit.pooled else [],
+        "Data": list(fit.data.notes),
+        "Methods": [methods.paragraph(fit.settings), methods.priors_table(fit.settings)],
+    }
+
+
+def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame]) -> str:
+    # A large cohort's mean curves vary little, so it needs fewer simulations.
+    check = predictive.predictive(
+        fit, draws=min(max(20_000 // len(fit.data.runs), 40), 100), seed=fit.settings["seed"]
+    )
+    explanation = (
+        "mu and sigma are the mean and SD of the latent values. The link of mu is the population's median."
+    )
+    measures = tables.get("reliability_measures")
+    sections: dict[str, list[Block]] = {
+        "Group": [fit_charts.group(fit), explanation, tables["group"]] if fit.pooled else [],
+        "Contrasts": [tables["contrasts"]] if "contrasts" in tables else [],
+        "Correlations with covariates": [tables["correlations"]] if "correlations" in tables else [],
+        "People": _people(fit),
+        "Predictive checks": [
+            fit_charts.predictive_curves(check.curves),
+            fit_charts.predictive_people(check.people),
+        ],
+        "Reliability": []
+        if measures is None
+        else [fit_charts.reliability(measures), JOINT_WARNING, measures],
+    }
+    return page.render(
+        f"The {fit.settings['model']} model",
+        repr(fit.data),
+        fit.verdict(),
+        fit.converged,
+        sections | _closing(fit),
+    )
+
+
+def write_fit(
+    fit: Fit, folder: str | PathLike, *, overwrite: bool, also: dict[str, pd.DataFrame] | None = None
+) -> None:
+    with files.new_folder(folder, overwrite=overwrite) as place:
+        tables = _tables(fit)
+        storage.write(fit, place / "fit.nc")
+        _write(place, tables | (also or {}), fit.diagnostics, _fit_page(fit, tables))
+
+
+def write_retest(study: "Retest", folder: str | PathLike, *, overwrite: bool) -> None:
+    joint = study.joint
+    own = {
+        name: table for name, table in vars(study).items() if isinstance(table, pd.DataFrame) and len(table)
+    }
+    own["reliability_by_model"] = own.pop("reliability")
+    tables = _tables(joint) | own | {"scores": evaluation.scores(joint.data)}
+    reports = [study_charts.self_reports(study), study.self_report_correlations]
+    sections: dict[str, list[Block]] = {
+        "Reliability": [
+            study_charts.retest_reliability(study),
+            study.reliability,
+            JOINT_WARNING,
+            tables["reliability_measures"],
+        ],
+        "Group": [fit_charts.group(joint), tables["group"]],
+        "Sessions": [study.session_tests, study_charts.session_differences(study), study.session_differences],
+        "People": [study_charts.shrinkage(study), *_people(joint)],
+        "Summary score": [study_charts.against_score(study), study.score_correlations],
+        "Self-reports": reports if len(study.self_report_correlations) else [],
+        "Predictive checks": [
+            fit_charts.predictive_people(study.predicted_scores),
+            fit_charts.predictive_curves(study.predicted_curves),
+        ],
+    } | _closing(joint)
+    sections["Methods"].insert(
+        0,
+        "Model 1 correlates the summary score between sessions. Model 2, for the free-choice IGT, fits that score as a "
+        "binomial model of all sessions jointly. Model 3 fits the cognitive model to each session alone and correlates "
+        "its posterior means. Correlations of estimates have 95% BCa bootstrap intervals. Model 4 is described next.",
+    )
+    html = page.render(
+        f"Test-retest with {joint.settings['model']}",
+        repr(joint.data),
+        study.verdict(),
+        study.converged,
+        sections,
+    )
+    each = {name: fit.diagnostics for name, fit in study.fits.items()}
+    worst = {
+        "max_r_hat": max(d["max_r_hat"] for d in each.values()),
+        "min_ess_bulk": min(d["min_ess_bulk"] for d in each.values()),
+    }
+    saved = {"fit": joint, "model2": study.binomial} | {
+        f"model3_{n}": fit for n, fit in enumerate(study.separate.values(), 1)
+    }
+    with files.new_folder(folder, overwrite=overwrite) as place:
+        _write(place, tables, {"converged": study.converged, **worst, "fits": each}, html)
+        for name, fit in saved.items():
+            if fit is not None:
+                storage.write(fit, place / f"{name}.nc")
+
+
+def write_comparison(comparison: "Comparison", folder: str | PathLike, *, overwrite: bool) -> None:
+    best = comparison.settings[comparison.table.query("model != 'chance'")["model"].iloc[0]]
+    how = f"The score is {CRITERIA[comparison.method].description}. Standard errors of differences are paired by person."
+    sections: dict[str, list[Block]] = {
+        "Ranking": [how, comparison.table, study_charts.ranking(comparison)],
+        "Person by person": [study_charts.by_person(comparison)],
+        "Data": list(comparison.data.notes),
+        "Methods": [
+            f"Every model was fitted as the best one was. {methods.paragraph(best)}",
+            methods.priors_table(best),
+        ],
+    }
+    html = page.render(
+        "Model comparison", repr(comparison.data), comparison.verdict(), comparison.converged, sections
+    )
+    tables = {
+        "comparison": comparison.table,
+        "pointwise": comparison.pointwise,
+        "centred": comparison.centred,
+    }
+    with files.new_folder(folder, overwrite=overwrite) as place:
+        _write(
+            place,
+            tables,
+            {"converged": comparison.converged, "method": comparison.method, "fits": comparison.settings},
+            html,
+        )
+
+
+def write_recovery(recovery: "Recovery", folder: str | PathLike, *, overwrite: bool) -> None:
+    tables = vars(recovery) | {"parameters": recovery.parameters, "group": recovery.group}
+    with files.new_folder(folder, overwrite=overwrite) as place:
+        _write(place, {name: table for name, table in tables.items() if len(table)})

@@ -1,0 +1,177 @@
+"""The figures of a test-retest study, a comparison and a recovery."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from riskjax.report.chart import COLOURS, Chart, Mark, Panel, colour, guide, intervals, scatter
+
+if TYPE_CHECKING:
+    from riskjax.analysis.comparison import Comparison
+    from riskjax.analysis.recovery import Recovery
+    from riskjax.analysis.retesting import Retest
+
+MOST_COLUMNS = 200
+
+
+def _forest(title: str, rows: pd.DataFrame, by: str, series: str, columns: list[str], x_label: str) -> Panel:
+    """Intervals in a row for each `by`, and a colour for each `series`; `columns` are centre, low and high."""
+    (row, names), (shade, kinds) = pd.factorize(rows[by]), pd.factorize(rows[series])
+    marks = [guide([0, 0], [-0.5, len(names) - 0.5])]
+    for index in range(len(kinds)):
+        centre, low, high = rows[columns].to_numpy(float)[shade == index].T
+        at = row[shade == index] + 0.6 * (index - (len(kinds) - 1) / 2) / len(kinds)
+        marks += intervals(at, centre, low, high, colour(index), across=True)
+    return Panel(title, marks, x_label, rows=[str(name) for name in names])
+
+
+def _legend(labels: pd.Series, prefix: str = "") -> list[tuple[str, str]]:
+    return [(f"{prefix}{label}", colour(index)) for index, label in enumerate(labels.unique())]
+
+
+def retest_reliability(study: "Retest") -> Chart:
+    """Two-stage and joint reliabilities side by side."""
+    table = study.reliability
+    table = table.assign(parameter=table["parameter"].where(table["model"] > 2, "summary score"))
+    panels = [
+        _forest(
+            f"session {pair}",
+            rows,
+            "parameter",
+            "approach",
+            ["r", "low", "high"],
+            "correlation between sessions",
+        )
+        for pair, rows in table.groupby("session_pair", sort=False)
+    ]
+    caption = (
+        "Two-stage: the Pearson correlation of separate estimates, with its 95% BCa interval. Joint: the correlation "
+        "of true values, with its 95% HDI. The joint one is not the reliability of the estimates that you export."
+    )
+    return Chart("Reliability", caption, panels, _legend(table["approach"]), wide=True)
+
+
+def session_differences(study: "Retest") -> Chart:
+    """Posterior differences between sessions in the group's mean and SD."""
+    table = study.session_differences.query("quantity != 'population_median'")
+    panels = [
+        _forest(
+            str(name), rows, "parameter", "difference", ["mean", "hdi_low", "hdi_high"], "later less earlier"
+        )
+        for name, rows in table.groupby("quantity", sort=False)
+    ]
+    caption = (
+        "With 95% HDIs. mu and sigma are on the latent scale; the population mean is on the natural one."
+    )
+    return Chart("Session differences", caption, panels, _legend(table["difference"], "session "))
+
+
+def shrinkage(study: "Retest") -> Chart:
+    """How each person's estimates in the first two sessions move when the sessions are fitted jointly."""
+    first, second, panels = *study.joint.settings["sessions"][:2], []
+    for name, rows in study.shrinkage.groupby("parameter", sort=False):
+        wide = rows.pivot(index="subject", columns="session", values=["two_stage", "joint"])
+        x, y, x2, y2 = (
+            wide[kind, one][:: -(-len(wide) // 300)]
+            for kind in ("two_stage", "joint")
+            for one in (first, second)
+        )
+        marks = [Mark("segments", x, y, x2, y2, "#8a8f98", 0.6, 0.5), Mark("points", x, y, weight=0.8)]
+        marks.append(Mark("points", x2, y2, colour=COLOURS[1], weight=0.8))
+        panels.append(Panel(str(name), marks, f"session {first}", f"session {second}"))
+    caption = (
+        "Joint estimates borrow from the other session, so they must never be correlated as if independent."
+    )
+    return Chart("Shrinkage", caption, panels, [("two-stage", COLOURS[0]), ("joint", COLOURS[1])])
+
+
+def against_score(study: "Retest") -> Chart:
+    """Each jointly estimated parameter against the summary score."""
+    scores = study.estimates.query("model == 1")
+    pairs = study.estimates.query("model == 4").merge(
+        scores, on=["subject", "session"], suffixes=("", "_score")
+    )
+    score, panels = scores["parameter"].iloc[0], []
+    for name, rows in pairs.groupby("parameter", sort=False):
+        own = (rows[rows["session"] == session] for session in study.joint.settings["sessions"])
+        marks = [
+            Mark("points", one["estimate_score"], one["estimate"], None, None, colour(i), 0.7, 0.8)
+            for i, one in enumerate(own)
+        ]
+        panels.append(Panel(str(name), marks, score))
+    legend = _legend(pd.Series(study.joint.settings["sessions"]), "session ")
+    return Chart("Parameters and the summary score", "Posterior means from Model 4.", panels, legend)
+
+
+def self_reports(study: "Retest") -> Chart:
+    """Each estimate's correlation with each self-report."""
+    table = study.self_report_correlations
+    if table.empty:
+        return Chart("Self-reports", "None were given.", [])
+    table = table.assign(label=table["parameter"] + " (" + table["model"].astype(str) + ")")
+    panels = [
+        _forest(str(name), rows, "label", "session", ["r", "low", "high"], "correlation")
+        for name, rows in table.groupby("self_report", sort=False)
+    ]
+    caption = "Pearson correlations with 95% BCa intervals. The number in brackets is the model."
+    return Chart("Self-reports", caption, panels, _legend(table["session"], "session "))
+
+
+def ranking(comparison: "Comparison") -> Chart:
+    """Each model's difference from the best."""
+    table = comparison.table.query("model != 'chance'").assign(kind=0)
+    error = 2 * table["difference_se"].fillna(0)
+    table = table.assign(low=table["difference"] - error, high=table["difference"] + error)
+    panel = _forest(
+        comparison.method,
+        table,
+        "model",
+        "kind",
+        ["difference", "low", "high"],
+        "difference from the best model",
+    )
+    return Chart("Ranking", "Lines span two paired standard errors either way.", [panel], wide=True)
+
+
+def by_person(comparison: "Comparison") -> Chart:
+    """Every model's score for every person, centred within the person."""
+    order = comparison.table.query("model != 'chance'")
+    values = comparison.centred[list(order["model"])].to_numpy()[:MOST_COLUMNS] * (
+        -1 if comparison.method == "bpic" else 1
+    )
+    strength = np.clip(values / (np.quantile(np.abs(values), 0.9) + 1e-12), -1, 1).ravel()[:, None]
+    shades = (255 + np.abs(strength) * (np.where(strength > 0, [0, 114, 178], [213, 94, 0]) - 255)).astype(
+        int
+    )
+    person, model = np.indices(values.shape).reshape(2, -1)
+    marks = [
+        Mark(
+            "cells",
+            person + 1,
+            model,
+            colour=["#{:02x}{:02x}{:02x}".format(*shade) for shade in shades.tolist()],
+        ),
+        Mark("points", np.arange(len(values)) + 1, values.argmax(axis=1), colour="#222222", weight=0.7),
+        Mark("points", [0.5, len(values) + 0.5], 0, opacity=0),
+    ]
+    rows = [f"{name} ({wins})" for name, wins in zip(order["model"], order["wins"], strict=True)]
+    more = f" The first {MOST_COLUMNS} are shown." * (len(comparison.pointwise) > MOST_COLUMNS)
+    caption = f"A column for each person or session; a dot marks its best model. Wins are in brackets.{more}"
+    legend = [("better than that person's mean", COLOURS[0]), ("worse", COLOURS[1])]
+    return Chart(
+        "Person by person",
+        caption,
+        [Panel(comparison.method, marks, "person or session", rows=rows)],
+        legend,
+        wide=True,
+    )
+
+
+def recovered(recovery: "Recovery") -> Chart:
+    """Estimates against the truth."""
+    panels = [
+        scatter(str(name), rows["truth"], rows["mean"], "true", "estimated", diagonal=True)
+        for name, rows in recovery.estimates.groupby("parameter", sort=False)
+    ]
+    return Chart("Parameter recovery", "Posterior means against the values that generated the data.", panels)
