@@ -30,19 +30,17 @@ MOST_SWEEPS = 256
 SLOW = 150
 # How far behind the best, in SDs of one chain's total log-likelihood, a chain is given up in warm-up.
 LAGGING = 5
+# The people, and the draws of each, that one call of `refresh` moves.
+FEW, DRAWS_AT_ONCE = 8, 50
 
 GROPE = Mix(0.1, np.log(0.01), 0.0)
 SCOUT = Mix(0.1, np.log(0.1), np.log(1.5))
 ANNEAL = np.r_[0, np.geomspace(0.01, 1, CALL - 8), np.ones(7)]
-import os, time
-
-DEBUG = os.environ.get("DBG")
-K = eval(os.environ.get("K", "{}"))
 
 
 def _layout(people: int, request: Request) -> tuple[int, int]:
     """How many jobs run side by side, and the chains in each: enough of them to fill the vector lanes."""
-    wanted = K.get("C", 16 if people <= 64 else 8 if people <= 192 else CHAINS)
+    wanted = 16 if people <= 64 else 8 if people <= 192 else CHAINS
     if not runtime.on_cpu():
         wanted = 160 if people <= 1000 else 32
     alone = not runtime.on_cpu() or len(request.devices) > 1
@@ -81,53 +79,36 @@ class Sampler:
 
     def _run(self, draws: int, mix: Mix = chains.SAMPLE, adapt: float = 0.4) -> Draws:
         plan = chains.plan(self.sweeps, mix, carries=self.carries, adapt=adapt)
-        t = time.time()
-        d = self.runner.run(self.states, self.summary, self.carry, plan, max(draws // (self.total * CALL), 1))
-        if DEBUG:
-            print(f"run {draws}x{self.sweeps} carries {self.carries} {time.time() - t:.2f}s")
-        return d
+        calls = max(draws // (self.total * CALL), 1)
+        return self.runner.run(self.states, self.summary, self.carry, plan, calls)
 
-    def _learn(self, draws: Draws, *, afresh: bool = False, settled: bool = False) -> float:
-        """Learn from a window. Returns the sweeps that its slowest part took per effective draw."""
-        population = self.population
-        if population.pooled:
-            self._recall_laggards(draws)
-        self.summary = learning.learn(population, self.summary, draws, self.scouts, afresh=afresh)
+    def _window(self, draws: int = WINDOW, mix: Mix = chains.SAMPLE, *, afresh: bool = False) -> float:
+        """Run and learn. Returns the sweeps that the slowest quantity took per effective draw."""
+        window = self._run(draws, mix)
+        if self.population.pooled:
+            self._recall_laggards(window)
         # The few hardest people are left to `refresh`.
-        people = self.sweeps * np.quantile(
-            _person_times(draws)[self.slot], 0.98 if population.pooled else 0.8
-        )
-        if not population.pooled:
-            if DEBUG:
-                print("  people", np.quantile(_person_times(draws)[self.slot], [0.5, 0.8, 0.98, 1]).round(1))
-            return float(people)
-        group = self.sweeps * diagnostics.autocorrelation_time(draws.group).max()
-        self.slides |= settled and group > SLOW
-        need = group_steps.need(population, self.summary, draws)
-        ridges = self._ridges(draws) if self.slides else None
-        self.carry = group_steps.carry(population, self.summary, draws.group, need ** K.get("np", 1), ridges)
-        self.carries = K.get(
-            "ca", 8 if self.slides else int(np.clip(round(need.max() * population.sessions / 8), 1, 8))
-        )
-        if DEBUG:
-            print(
-                "  need",
-                need.round(1),
-                "tau",
-                diagnostics.autocorrelation_time(draws.group).max(0).round(1),
-                "step",
-                self.runner.step.round(2),
-                "people",
-                round(people / self.sweeps, 1),
-            )
-        return float(max(people, group))
+        time = np.quantile(_person_times(window)[self.slot], 0.98 if self.population.pooled else 0.8)
+        if self.population.pooled:
+            group = diagnostics.autocorrelation_time(window.group).max()
+            self.slides |= not afresh and group * self.sweeps > SLOW
+            time = max(time, group)
+        self._learn(window, afresh=afresh)
+        return float(time * self.sweeps)
+
+    def _learn(self, draws: Draws, *, afresh: bool) -> None:
+        population = self.population
+        self.summary = learning.learn(population, self.summary, draws, self.scouts, afresh=afresh)
+        if population.pooled:
+            need = group_steps.need(population, self.summary, draws)
+            ridges = self._ridges(draws) if self.slides else None
+            self.carry = group_steps.carry(population, self.summary, draws.group, need, ridges)
+            self.carries = 2 if self.slides or need.max() > 10 else 1
 
     def _recall_laggards(self, draws: Draws) -> None:
         """Restart, from one of the others, any chain whose group explains the data far worse than the best's."""
         late = draws.log_likelihood[..., draws.group.shape[-1] // 2 :].sum(axis=(0, 1), dtype=float)
         behind = late.mean(axis=1) < late.mean(axis=1).max() - LAGGING * max(np.median(late.std(axis=1)), 5)
-        if DEBUG and behind.any():
-            print("  recalled", behind.sum())
         if behind.any():
             donors = self.request.rng.choice(np.flatnonzero(~behind), behind.sum())
             for part in draws:
@@ -149,33 +130,27 @@ class Sampler:
             sigma *= 1.25
             partial *= 0
         summary = self.summary._replace(mixture=learning.blank(self.population).mixture)
-        plan = chains.plan(K.get("ss", 8), SCOUT, power=ANNEAL)
-        runs = []
-        for _ in range(max(K.get("sc", SCOUTS) // self.total, 1)):
-            runs.append(
-                Draws(
-                    *(part[..., -4:].copy() for part in self.runner.run(states, summary, self.carry, plan, 1))
-                )
-            )
-        return Draws(*(np.concatenate(parts, axis=-2) for parts in zip(*runs, strict=True)))
+        plan, ends = chains.plan(8, SCOUT, power=ANNEAL), []
+        for _ in range(max(SCOUTS // self.total, 1)):
+            run = self.runner.run(states, summary, self.carry, plan, 1)
+            ends.append([part[..., -4:].copy() for part in run])
+        return Draws(*(np.concatenate(parts, axis=-2) for parts in zip(*ends, strict=True)))
 
     def warm_up(self) -> None:
         self.request.stage("warming up", 4 * WINDOW + (SCOUTS + 3 * self.total) * CALL)
         self.runner.run(self.states, self.summary, self.carry, chains.plan(8, GROPE, power=ANNEAL), 1)
-        self._learn(self._run(2 * self.total * CALL, GROPE), afresh=True)
+        self._window(2 * self.total * CALL, GROPE, afresh=True)
         self.sweeps = 4
-        self._learn(self._run(WINDOW), afresh=True)
+        self._window(afresh=True)
         self.scouts = self._scout()
-        self._learn(self._run(WINDOW), afresh=True)
         self.sweeps = 8 if self.population.pooled else 4
-        self._learn(self._run(WINDOW))
+        self._window(afresh=True)
+        self._window()
         # Windows lengthen until one spans many autocorrelation times, so that its estimates can be trusted.
-        while (
-            time := self._learn(self._run(WINDOW), settled=True)
-        ) > 12 * self.sweeps and self.sweeps < MOST_SWEEPS // 4:
+        while (time := self._window()) > 14 * self.sweeps and self.sweeps < MOST_SWEEPS // 4:
             self.sweeps *= 2
             self.request.progress.total += WINDOW
-        self.sweeps = K.get("sw", int(np.clip(math.ceil(time / AIM), 3, MOST_SWEEPS)))
+        self.sweeps = int(np.clip(math.ceil(time / AIM), 3, MOST_SWEEPS))
 
     def sample(self, draws: int) -> Draws:
         self.request.stage("sampling", draws)
@@ -186,9 +161,12 @@ class Sampler:
         short = draws.group.shape[-1] // 2 // CALL * CALL
         every = max(draws.group[0, 0].size // (2 * WINDOW), 1)
         self.slides |= self.sweeps * draws.group[0, 0].size / shortfall.ess > 2 * SLOW
+        discard = shortfall.ess < diagnostics.MIN_ESS / 2 or not short
+        if discard and self.population.pooled:
+            self._recall_laggards(draws)
         self._learn(Draws(*(part[..., ::every] for part in draws)), afresh=True)
         self.sweeps *= 2
-        if shortfall.ess < diagnostics.MIN_ESS / 2 or not short:
+        if discard:
             return self.sample(draws.group[0, 0].size)
         later = self.sample((draws.group.shape[-1] - short) * self.total)
         for old, new in zip(draws, later, strict=True):
@@ -202,11 +180,12 @@ class Sampler:
         Each move leaves the posterior as it is, so the draws stay exact and become less dependent.
         """
         assert self.scouts is not None
-        # Repeats fill the set to a power of two, so that few sizes are ever compiled.
-        size, count = max(1 << (len(people) - 1).bit_length(), 8), draws.group[0, 0].size
-        for part in np.array_split(people, -(-len(people) // 32)):
-            members, each = np.resize(part, min(size, 32)), 25
-            target, slot = self.source.target(each, people=members)
+        count, batches = draws.group[0, 0].size, np.split(people, range(FEW, len(people), FEW))
+        self.request.stage(f"refining {len(people)} people", 2 * count * len(batches))
+        for part in batches:
+            # Repeats fill the last batch, so that one size is compiled.
+            members = np.resize(part, FEW)
+            target, slot = self.source.target(DRAWS_AT_ONCE, people=members)
             target = replace(target, population=target.population.fixed())
             order = np.argsort(slot)
             slots, fresh = self.slot[members[order]], order < len(part)
@@ -215,7 +194,7 @@ class Sampler:
             own, scouts = draws.of_slots(slots), self.scouts.of_slots(slots)
             for _ in range(2):
                 summary = learning.learn(target.population, summary, own, scouts, afresh=True)
-                states = [own.states(slice(first, first + each)) for first in range(0, count, each)]
+                states = [own.states(chosen) for chosen in np.arange(count).reshape(-1, DRAWS_AT_ONCE)]
                 moved = runner.run(states, summary, None, chains.plan(moves // 2, power=[1]), 1)
                 own = Draws(*(new.reshape(old.shape) for new, old in zip(moved, own, strict=True)))
             draws.latent[:, :, slots[fresh]] = own.latent[:, :, fresh]
@@ -225,19 +204,13 @@ class Sampler:
 def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarray], Shortfall, None]:
     sampler = Sampler(source, request)
     sampler.warm_up()
-    draws, moves = sampler.sample(CHAINS * request.draws), 16
+    draws, moves = sampler.sample(CHAINS * request.draws), max(sampler.sweeps, 8)
     while True:
         shortfall = yield draws.grouped(), sampler.slot
-        if DEBUG:
-            print("short", shortfall)
         # A person's poor mixing barely touches the group only if they are one among many.
         few = not sampler.population.pooled or len(shortfall.people) <= len(sampler.slot) // 50
         if few and not shortfall.group:
             moves *= 2
-            request.stage(
-                f"refining {len(shortfall.people)} people",
-                2 * CHAINS * request.draws * -(-len(shortfall.people) // 32),
-            )
             sampler.refresh(draws, shortfall.people, moves)
         else:
             draws = sampler.extend(draws, shortfall)

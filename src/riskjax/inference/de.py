@@ -57,7 +57,7 @@ def _advance(
         state = jax.lax.fori_loop(0, target.population.sessions, partial(in_session, count), state)
         if carry is None:
             return state, step
-        moved = partial(sweeps.move_group, sweeps.stream(seed, count, 0), target, carry, 1, adapt)
+        moved = partial(sweeps.move_group, sweeps.stream(seed, count, 0), target, carry, True, adapt)
         # While the ensemble is gathered, the people's spread says nothing about the group's.
         return jax.lax.cond(burn_in, lambda *same: same, moved, state, step)
 

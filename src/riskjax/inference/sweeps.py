@@ -12,8 +12,6 @@ from riskjax.inference.group_moves import Carry
 from riskjax.inference.person_moves import Mix, Proposal
 from riskjax.inference.target import State, Target
 
-MOST_CARRIES = 3
-
 
 class Plan(NamedTuple):
     """What one call does.
@@ -42,23 +40,20 @@ def stream(seed: Array, count: Any, use: Any) -> Array:
 
 
 def move_group(
-    key: Array, target: Target, carry: Carry, carries: Any, adapt: Any, state: State, step: Array
+    key: Array, target: Target, carry: Carry, carrying: Any, adapt: Any, state: State, step: Array
 ) -> tuple[State, Array]:
-    """The group given the people, then `carries` times with them. Returns the state and the tuned steps."""
+    """The group given the people; then, if `carrying`, with them. Returns the state and the tuned steps."""
     _, parameters, chains = state.group.shape
-    given, each = group_moves.noise_size(target.population) * parameters, carry.factor.shape[-1] + 3
-    uniform = person_moves.uniforms(key, (given + MOST_CARRIES * each, chains), step.dtype)
-    noise = jax.lax.erf_inv(2 * uniform - 1) * 2**0.5
+    given = group_moves.noise_size(target.population) * parameters
+    uniform = person_moves.uniforms(key, (given + carry.factor.shape[-1] + 3, chains), step.dtype)
+    noise = jax.lax.erf_inv(2 * uniform[1:] - 1) * 2**0.5
     state = group_moves.given_people(noise[:given].reshape(-1, parameters, chains), target.population, state)
-    uniform, noise = (part[given:].reshape(MOST_CARRIES, each, chains) for part in (uniform, noise))
 
-    def with_people(index: Array, chains: tuple[State, Array]) -> tuple[State, Array]:
-        state, step = chains
-        moved = group_moves.carrying_people(noise[index, 1:], uniform[index, 0], target, carry, step, state)
-        state, direction, accepted = moved
+    def with_people(state: State, step: Array) -> tuple[State, Array]:
+        state, direction, accepted = group_moves.carrying_people(noise[given:], uniform[0], target, carry, step, state)
         return state, step * jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
 
-    return jax.lax.fori_loop(0, carries, with_people, (state, step))
+    return jax.lax.cond(carrying, with_people, lambda *same: same, state, step)
 
 
 @runtime.compiled()
@@ -79,8 +74,8 @@ def advance(
         state = in_session(0, state) if sessions == 1 else jax.lax.fori_loop(0, sessions, in_session, state)
         if not population.pooled:
             return state, step
-        carries = (plan.carries + count % 4) // 4
-        group = partial(move_group, stream(seed, count, 0), target, carry, carries, plan.adapt)
+        carrying = count * plan.carries % 4 < plan.carries
+        group = partial(move_group, stream(seed, count, 0), target, carry, carrying, plan.adapt)
         return jax.lax.cond(plan.free, group, lambda *same: same, state, step)
 
     def draw(chains: Any, inputs: Any) -> Any:
