@@ -1,0 +1,67 @@
+"""What the benchmark scripts share: timing a whole process, ArviZ's diagnostics, and the record of a run."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def whole_process(command, cache, quiet=True):
+    """Run a command with this compilation cache. Returns its wall and CPU seconds, peak memory and output."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    if cache is not None:
+        environment["JAX_COMPILATION_CACHE_DIR"] = str(cache)
+    began = time.perf_counter()
+    errors = subprocess.STDOUT if quiet else None
+    process = subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.PIPE, stderr=errors, text=True)
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, 3):
+        raise RuntimeError(f"{command} failed:\n{output}")
+    peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    return {"seconds": time.perf_counter() - began, "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_gb": peak}, output
+
+
+def worst(arrays):
+    """ArviZ's lowest bulk ESS and highest R-hat among arrays [chain, draw, ...]."""
+    from arviz_stats.base import array_stats
+
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    arrays = [np.asarray(array, float).reshape(*array.shape[:2], -1) for array in arrays]
+    return {
+        "ess": min(float(np.nanmin(array_stats.ess(array, method="bulk", **axes))) for array in arrays),
+        "r_hat": max(float(np.nanmax(array_stats.rhat(array, **axes))) for array in arrays),
+    }
+
+
+def machine():
+    import jax
+
+    from riskjax.inference.runtime import cores
+
+    info = Path("/proc/cpuinfo")
+    names = [line for line in info.read_text().splitlines() if "model name" in line] if info.exists() else []
+    return {
+        "processor": names[0].partition(": ")[2] if names else platform.processor(),
+        "cores": cores(),
+        "devices": [device.device_kind for device in jax.devices()],
+        "python": platform.python_version(),
+    } | {name: version(name) for name in ("riskjax", "jax", "numpyro", "blackjax")}
+
+
+def report(tables, out=None):
+    """Print the tables; with `out`, also save them as JSON beside the hardware and versions."""
+    tables = {name: pd.DataFrame(table) for name, table in tables.items()}
+    for name, table in tables.items():
+        print(f"\n{name}\n{table.to_string(index=False, float_format='{:.4g}'.format, na_rep='')}")
+    print(f"\n{machine()}")
+    if out:
+        records = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
+        Path(out).write_text(json.dumps({"machine": machine()} | records, indent=1))

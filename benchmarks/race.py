@@ -1,0 +1,72 @@
+"""`riskjax fit` beside plain NumPyro and, where CmdStan is installed, hBayesDM's Stan program.
+
+Each is timed as a whole process, compilation included (Stan's is not). ArviZ judges all the draws.
+"""
+
+import argparse
+import importlib.util
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from measure import report, whole_process, worst
+
+BASELINES = Path(__file__).parent / "baselines"
+CONTENDERS = ("cold", "warm", "numpyro", "stan")
+PREPARE = """
+import sys, riskjax as rj
+from riskjax.io import write_csv
+out, model, people, sessions, *files = sys.argv[1:]
+data = rj.read(files) if files else rj.simulate(model, people=int(people or 40), sessions=int(sessions))
+write_csv(data.select(subjects=data.subjects[: int(people) if people else None]).trials, out)
+"""
+
+
+def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseline=(4, 1000), seed=0):
+    import xarray as xr
+
+    rows = {}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        data, draws = folder / "data.csv", folder / "draws.npz"
+        # In a process of its own, so that this one holds no GPU memory while the others run.
+        whole_process([sys.executable, "-c", PREPARE, data, model, people or "", sessions, *files], folder / "setup")
+        for label in (label for label in ("cold", "warm") if label in contenders):
+            out = folder / label
+            command = [sys.executable, "-m", "riskjax", "fit", model, *(files if files and not people else [data])]
+            cost, _ = whole_process([*command, "--out", out, "--seed", seed], folder / "cache")
+            with xr.open_datatree(out / "fit.nc") as fit:
+                rows[f"riskjax, {label} cache"] = cost | worst(fit["posterior"].data_vars.values())
+        commands = {}
+        if "numpyro" in contenders:
+            commands["NumPyro"] = [BASELINES / "numpyro_nuts.py", model, data, draws, *baseline]
+        has_stan = os.environ.get("CMDSTAN") and importlib.util.find_spec("cmdstanpy")
+        if "stan" in contenders and has_stan and model == "orl" and sessions == 1:
+            whole_process([sys.executable, BASELINES / "stan_orl.py", "build", folder / "stan"], None)
+            commands["hBayesDM in Stan"] = [BASELINES / "stan_orl.py", "fit", folder / "stan", data, draws]
+        for label, command in commands.items():
+            cost, _ = whole_process([sys.executable, *command], folder / "empty")
+            with np.load(draws) as saved:
+                rows[label] = cost | worst(saved.values())
+    for row in rows.values():
+        row["ess_per_second"] = row["ess"] / row["seconds"]
+    for label in commands:
+        for row in rows.values():
+            row[f"times {label}"] = row["ess_per_second"] / rows[label]["ess_per_second"]
+    return [{"model": model, "contender": label} | row for label, row in rows.items()]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", help="by default, a simulated cohort")
+    parser.add_argument("--model", default="orl")
+    parser.add_argument("--people", type=int, help="how many to simulate (default 40), or to take from the files")
+    parser.add_argument("--sessions", type=int, default=1, help="how many to simulate")
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--baseline", nargs=2, type=int, default=(4, 1000), metavar=("CHAINS", "DRAWS"))
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", help="a JSON file")
+    a = parser.parse_args()
+    report({"race": race(a.model, a.files, a.people, a.sessions, a.only, a.baseline, a.seed)}, a.out)
