@@ -45,20 +45,22 @@ def _parameter(name: str, meaning: str, link: Link, mean: float, sd: float, typi
     return Parameter(name, meaning, link, normal(mean, sd), half_normal(sd), normal(mean, sd), typical)
 
 
-ALPHA = _parameter("alpha", "learning rate of the pop point", Link("logistic"), 0, 1.4, (0, 0.8))
-GAMMA = _parameter("gamma", "curvature of utility", Link("logistic", scale=2), 0.5, 0.35, (0.4, 0.3))
-THETA = _parameter("theta", "loss aversion", Link(), 0, 5, (1.8, 1.0))
+ALPHA = _parameter("alpha", "learning rate of the pop point", Link("logistic"), 0, 1.4, (-0.3, 0.8))
+GAMMA = _parameter("gamma", "curvature of utility", Link("logistic", scale=2), 0.5, 0.35, (0.3, 0.3))
+THETA = _parameter("theta", "loss aversion", Link(), 0, 5, (1.5, 0.8))
 N0 = _parameter(
-    "n0", "starting estimate of the pop point", Link("logistic", scale=60), -0.71, 0.8, (-0.8, 0.5)
+    "n0", "starting estimate of the pop point", Link("logistic", scale=60), -0.71, 0.8, (-0.4, 0.5)
 )
-TAU = _parameter("tau", "inverse temperature", Link("exp"), 1, 1, (1.7, 0.5))
+TAU = _parameter("tau", "inverse temperature", Link("exp"), 1, 1, (2.1, 0.5))
 T0 = _parameter("t0", "non-decision time in seconds", Link("exp"), math.log(0.2), 0.5, (math.log(0.2), 0.25))
 DIFFUSION = (
-    _parameter("beta", "drift bias or scale", Link("exp"), 1, 1, (-0.3, 0.4)),
-    _parameter("a", "boundary separation", Link("logistic", scale=25), -1.6, 1.5, (-2.4, 0.25)),
+    _parameter("beta", "drift bias or scale", Link("exp"), 1, 1, (1.0, 0.4)),
+    _parameter("a", "boundary separation", Link("logistic", scale=25), -1.6, 1.5, (-2.8, 0.25)),
     _parameter("w", "starting point, from pump (0) to collect (1)", Link("logistic"), 0, 1.4, (-0.3, 0.3)),
     replace(T0, unpooled=normal(1, 3), below_fastest=True),
 )
+# With the drift as printed, E is not scaled, and real blocks are fitted by other values.
+TYPICAL_UNSCALED = {"alpha": (-0.8, 0.8), "theta": (3.5, 1.0), "beta": (-0.8, 0.4)}
 
 
 def _estimate(state: tuple[Array, ...], trial: Decision) -> Array:
@@ -147,16 +149,15 @@ def plum(
     ]
     exponents = [replace(GAMMA, name=f"gamma_{side}") for side in ("gain", "loss")]
     diffuse = _bound(_diffuse, family == "plum_rt_scaled", window if renormalise else None)
+    parameters = [ALPHA, *(exponents if variant.two_exponents else [GAMMA]), THETA, *dict.fromkeys(starts)]
+    parameters += DIFFUSION if timed else [TAU]
+    if family == "plum_rt":
+        typical = TYPICAL_UNSCALED | {one.name: (0.3, 0.5) for one in starts} | {one.name: (0, 0.3) for one in [GAMMA, *exponents]}
+        parameters = [replace(one, typical=typical.get(one.name, one.typical)) for one in parameters]
     return Agent(
         name=f"{family}:{number}",
         task=task,
-        parameters=(
-            ALPHA,
-            *(exponents if variant.two_exponents else [GAMMA]),
-            THETA,
-            *dict.fromkeys(starts),
-            *(DIFFUSION if timed else [TAU]),
-        ),
+        parameters=tuple(parameters),
         start=_bound(_start, tuple(parameter.name for parameter in starts)),
         policy=diffuse if timed else _choose,
         update=_update,
