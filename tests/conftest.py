@@ -1,8 +1,17 @@
 import json
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
+
+import riskjax as rj
+
+os.environ["MPLBACKEND"] = "Agg"
+# Workers and the commands that tests start share one cache, and leave the user's alone.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    _cache = tempfile.TemporaryDirectory()
+    os.environ["XDG_CACHE_HOME"] = _cache.name
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +25,13 @@ def data_dir():
 @pytest.fixture(scope="session")
 def reference():
     return lambda name: json.loads((Path(__file__).parent / "reference" / f"{name}.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def small():
+    return rj.simulate("orl", people=8, seed=3)
+
+
+@pytest.fixture(scope="session")
+def small_fit(small):
+    return rj.fit("orl", small)

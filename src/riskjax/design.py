@@ -85,6 +85,13 @@ def _require(grid: pd.DataFrame, names: Any) -> None:
         if name not in grid:
             known = listing(grid.columns.drop("subject"))
             raise InputError(f"There is no covariate {name!r}, only {known}. Give its column in covariates=.")
+        text = grid[name].notna() & pd.to_numeric(grid[name].astype(object), errors="coerce").isna()
+        # One typing error would otherwise turn a measurement into a factor with a level for each value.
+        if 0 < text.sum() < grid[name].count() / 2 and grid[name][~text].nunique() > 2:
+            raise InputError(
+                f"The covariate {name} is mostly numbers, but {grid[name][text].iloc[0]!r} for "
+                f"{listing(grid.loc[text, 'subject'].unique())}. Give a number."
+            )
         if (missing := grid[name].isna()).any():
             raise InputError(
                 f"The covariate {name} is missing for {listing(grid.loc[missing, 'subject'].unique())}. "

@@ -45,10 +45,12 @@ def new_file(path: str | os.PathLike, *, overwrite: bool) -> Iterator[Path]:
 
 
 def _contents(folder: Path) -> set[str]:
-    files = (
-        path for path in folder.rglob("*") if not path.is_dir() and path.name not in (MANIFEST, ".DS_Store")
-    )
-    return {path.relative_to(folder).as_posix() for path in files}
+    return {path.name for path in folder.iterdir()} - {MANIFEST, ".DS_Store"}
+
+
+def _ours(folder: Path) -> set[str]:
+    manifest = folder / MANIFEST
+    return set(manifest.read_text("utf-8").splitlines()) if manifest.exists() else set()
 
 
 def check_folder(path: str | os.PathLike, overwrite: bool) -> Path:
@@ -58,41 +60,43 @@ def check_folder(path: str | os.PathLike, overwrite: bool) -> Path:
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file. Name a folder for the results.")
     if not os.access(folder.parent if nearest == folder else nearest, os.W_OK):
-        raise InputError(
-            f"{path} cannot be created: no permission. Name a folder somewhere that you can write."
-        )
+        raise InputError(f"{path} cannot be created: no permission. Name a folder somewhere that you can write.")
     if nearest != folder:
         return folder
-    if folder == Path.cwd().resolve() or os.path.ismount(folder):
-        raise InputError(
-            f"Results replace a whole folder, which {path} cannot be. Name a new folder inside it."
-        )
-    manifest = folder / MANIFEST
-    ours = set(manifest.read_text("utf-8").splitlines()) if manifest.exists() else set()
-    if theirs := sorted(_contents(folder) - ours):
-        raise InputError(
-            f"{path} holds files that riskjax did not write, such as {theirs[0]}. Name a new folder."
-        )
+    if Path.cwd().resolve().is_relative_to(folder) or os.path.ismount(folder):
+        raise InputError(f"Results replace a whole folder, which {path} cannot be. Name a new folder inside it.")
+    if _contents(folder) and not _ours(folder):
+        raise InputError(f"{path} holds files that riskjax did not write, such as {min(_contents(folder))}. Name a new folder.")
     if _contents(folder) and not overwrite:
-        raise InputError(
-            f"{path} holds an earlier result. Name a new folder, or pass --overwrite (overwrite=True)."
-        )
+        raise InputError(f"{path} holds an earlier result. Name a new folder, or pass --overwrite (overwrite=True).")
     return folder
 
 
 @contextmanager
 def new_folder(path: str | os.PathLike, *, overwrite: bool) -> Iterator[Path]:
-    """A temporary folder to write into. It takes the place of `path` once it is whole."""
+    """A temporary folder to write into. It takes the place of `path` once it is whole.
+
+    Whatever the user added to an earlier result is copied across.
+    """
     target = check_folder(path, overwrite)
     temporary, earlier = _beside(target, "partial"), _beside(target, "earlier")
     temporary.mkdir(parents=True)
     try:
         yield temporary
-        names = sorted(_contents(temporary))
-        (temporary / MANIFEST).write_text("\n".join(names), "utf-8")
-        for name in (*names, MANIFEST):
+        written = _contents(temporary)
+        (temporary / MANIFEST).write_text("\n".join(sorted(written)), "utf-8")
+        theirs = _contents(target) - _ours(target) if check_folder(path, overwrite).exists() else set()
+        if clashes := theirs & written:
+            raise InputError(f"{Path(path, min(clashes))} was not written by riskjax. Move it, or name a new folder.")
+        for name in theirs:
+            source, copy = target / name, temporary / name
+            if source.is_dir() and not source.is_symlink():
+                shutil.copytree(source, copy, symlinks=True)
+            else:
+                shutil.copy2(source, copy, follow_symlinks=False)
+        for name in (*written, MANIFEST):
             _flush(temporary / name)
-        if check_folder(path, overwrite).exists():
+        if target.exists():
             target.rename(earlier)
         temporary.rename(target)
     finally:

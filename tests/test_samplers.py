@@ -1,0 +1,154 @@
+"""The samplers against posteriors that are known exactly, against each other, and by calibration."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pytest
+import scipy.stats
+from arviz_stats.base import array_stats
+from toys import GAUSSIAN, NOISE, TWO_MODES, measurements, toy
+
+import riskjax as rj
+from riskjax import fitting
+from riskjax.inference import blocked, demc, diagnostics, runtime
+from riskjax.inference.request import Request, Shortfall
+from riskjax.parameters import free
+
+RNG = np.random.default_rng(0)
+Y = 0.5 + 0.6 * RNG.normal(size=(12, 1)) + NOISE * RNG.normal(size=(12, 1))
+
+
+def exact(y):
+    """On a grid of (mu, sigma): the posterior weights, and each person's marginal log-likelihood."""
+    mu, sigma = np.meshgrid(np.linspace(-3, 3, 301), np.linspace(0.005, 5, 500))
+    marginal = scipy.stats.norm(mu, np.hypot(sigma, NOISE)).logpdf(y[:, :, None])
+    weight = np.exp(marginal.sum(0)) * scipy.stats.norm.pdf(mu) * scipy.stats.halfcauchy.pdf(sigma)
+    return mu, sigma, weight / weight.sum(), marginal
+
+
+def assert_moments(draws, values, weight):
+    mean = (weight * values).sum()
+    sd = np.sqrt((weight * (values - mean) ** 2).sum())
+    assert abs(draws.mean() - mean) < 0.1 * sd
+    assert float(draws.std()) == pytest.approx(sd, rel=0.1)
+
+
+@pytest.mark.parametrize("sampler", ["auto", "nuts", "de"])
+def test_a_normal_hierarchy(sampler):
+    fit, (mu, sigma, weight, _) = rj.fit(GAUSSIAN, measurements(Y), sampler=sampler), exact(Y)
+    assert fit.converged
+    assert_moments(fit.variable("mu"), mu, weight)
+    assert_moments(fit.variable("sigma"), sigma, weight)
+    person = (weight * (mu * NOISE**2 + Y[0] * sigma**2) / (NOISE**2 + sigma**2)).sum()
+    assert fit.subjects()["mean"][0] == pytest.approx(person, abs=0.04)
+
+
+def test_slides_and_further_rounds_keep_the_posterior():
+    request = Request(np.random.default_rng(1), 1000, 50, (), runtime.progress_bar(False))
+    sampler = blocked.Sampler(fitting.set_up(GAUSSIAN, measurements(Y)).problem, request)
+    sampler.slides = True
+    sampler.warm_up()
+    draws = sampler.extend(sampler.sample(4000), Shortfall(True, np.zeros(0, int), 300.0))
+    mu, sigma, weight, _ = exact(Y)
+    assert sampler.carry.edges[-2] == pytest.approx(0.5)
+    assert_moments(draws.group[0], mu, weight)
+    assert_moments(draws.group[1], sigma, weight)
+
+    before, slot = draws.latent.copy(), sampler.slot[3]
+    sampler.refresh(draws, np.array([3]), 32)
+    assert np.flatnonzero((draws.latent != before).any(axis=(0, 1, 3, 4))).tolist() == [slot]
+    variance = 1 / (NOISE**-2 + draws.group[1, 0] ** -2)
+    scores = (draws.latent[0, 0, slot] - variance * (Y[3] / NOISE**2 + draws.group[0, 0] / draws.group[1, 0] ** 2)) / variance**0.5
+    assert scipy.stats.kstest(scores.ravel(), "norm").pvalue > 0.001
+
+
+def test_held_out_people_is_the_exact_leave_one_out_density():
+    fit, (_, _, weight, marginal) = rj.fit(GAUSSIAN, measurements(Y)), exact(Y)
+    expected = -np.log((weight * np.exp(-marginal)).sum(axis=(1, 2)))
+    np.testing.assert_allclose(rj.compare([fit, fit]).pointwise["gaussian (1)"], expected, atol=0.12)
+
+
+def test_distant_narrow_modes_get_their_weights():
+    shares = np.array([0.1, 0.3, 0.5, 0.9])
+    fit = rj.fit(TWO_MODES, measurements(shares[:, None]), pooling="none")
+    assert fit.converged
+    np.testing.assert_allclose((fit.by_run("x") > 0).mean(axis=1), shares, atol=0.04)
+
+
+def test_three_sessions_groups_and_coupled_parameters_agree_with_nuts():
+    agent = toy("sum", [free("x", "first"), free("y", "second")], lambda p, y: -((y - p.x - 0.5 * p.y) ** 2))
+    rng = np.random.default_rng(2)
+    y = rng.normal(size=(14, 1)) + 0.8 * rng.normal(size=(14, 3))
+    y[0, 0] = y[1, 2] = np.nan
+    data = measurements(y)
+    people = data.runs[["subject"]].drop_duplicates().assign(group=["a", "b"] * 7, age=rng.normal(size=14))
+    priors = {"*": {"sigma": "HalfNormal(1)"}, "y": {"lkj": 2}}
+    options = {"formula": {"x": "~ group + age"}, "covariates": people, "group_sd": "group", "priors": priors}
+    ours, nuts = (rj.fit(agent, data, sampler=sampler, **options) for sampler in ("auto", "nuts"))
+    assert ours.converged and nuts.converged
+    for name in ours.draws["posterior"].data_vars:
+        (mean, sd), (other_mean, other_sd) = (
+            (fit.variable(name).mean(("chain", "draw")), fit.variable(name).std(("chain", "draw"))) for fit in (ours, nuts)
+        )
+        assert (abs(mean - other_mean) / sd).max() < 0.15, name
+        assert abs(sd / other_sd - 1).max() < 0.12, name
+    assert ours.subjects().query("not has_data")[["subject", "session"]].drop_duplicates().values.tolist() == [["p0", 1], ["p1", 3]]
+
+
+def test_calibration():
+    """With truths drawn from the prior, their ranks among the draws are uniform."""
+    agent, rng, ranks = rj.agent("ev", trials=40), np.random.default_rng(0), []
+    for seed in range(24):
+        mu, sigma = rng.normal(size=3), 0.2 * np.abs(rng.normal(size=3))
+        population = {"mu": dict(zip(agent.names, mu, strict=True)), "sigma": dict(zip(agent.names, sigma, strict=True))}
+        data = rj.simulate(agent, people=6, seed=seed, **population)
+        fit = rj.fit(agent, data, seed=seed, draws=100, max_rounds=1)
+        group = [(fit.variable(name) < truth).mean(("chain", "draw")) for name, truth in (("mu", mu), ("sigma", sigma))]
+        ranks.append([*group, [(fit.by_run(name)[0] < data.truth[name][0]).mean() for name in agent.names]])
+    for kind in np.array(ranks).swapaxes(0, 1):
+        assert scipy.stats.kstest(kind.ravel(), "uniform").pvalue > 0.01
+
+
+def test_the_numpyro_model_is_the_same_posterior(small):
+    model = rj.numpyro_model("orl", small)
+    trace = numpyro.handlers.trace(numpyro.handlers.seed(jax.tree_util.Partial(model), 0)).get_trace()
+    params = small.truth.assign(**{name: np.asarray(trace[name]["value"][0]) for name in rj.agent("orl").names})
+    expected = rj.log_likelihood("orl", small, params)["log_likelihood"].sum()
+    assert float(trace["responses"]["fn"].log_factor) == pytest.approx(expected, rel=1e-4)
+    assert isinstance(trace["sigma_3"]["fn"].base_dist.base_dist, dist.HalfCauchy)
+
+
+def test_de_mcmc_on_its_own():
+    algorithm = demc.demc(lambda x: -((x[0] - x[1]) ** 2) / 0.02 - x[1] ** 2 / 2)
+
+    def step(state, key):
+        state, _ = algorithm.step(key, state)
+        return state, state.position
+
+    start = algorithm.init(jax.random.normal(jax.random.key(0), (2, 20, 3)))
+    draws = np.asarray(jax.lax.scan(step, start, jax.random.split(jax.random.key(1), 2000))[1][500:])
+    assert [(draws[:, 0] - draws[:, 1]).std(), draws[:, 1].std()] == pytest.approx([0.1, 1], rel=0.03)
+
+
+def test_seeds_and_float64():
+    data = measurements(Y)
+    first, again, other = (rj.fit(GAUSSIAN, data, seed=seed, draws=100, max_rounds=1).by_run("x") for seed in (1, 1, 2))
+    assert (first == again).all() and (first != other).any()
+    with jax.enable_x64():
+        wide = rj.fit(replace(GAUSSIAN, name="wide"), data)
+    assert wide.converged and wide.variable("x").dtype == np.float64
+
+
+def test_diagnostics_agree_with_arviz():
+    draws = np.random.default_rng(0).normal(size=(6, 4, 500))
+    for index, rho in enumerate((0.0, 0.5, 0.9, 0.99, -0.4)):
+        draws[index] = scipy.signal.lfilter([1], [1, -rho], draws[index])
+    draws[5] = np.round(draws[5] * [[1], [1], [1], [2]])
+    found, axes = diagnostics.mixing(draws), {"chain_axis": 1, "draw_axis": 2}
+    np.testing.assert_allclose(found.r_hat, array_stats.rhat(draws, **axes), rtol=1e-4)
+    np.testing.assert_allclose(found.ess_bulk, array_stats.ess(draws, method="bulk", **axes), rtol=1e-3)
+    np.testing.assert_allclose(diagnostics.hdi(draws[1].ravel()), array_stats.hdi(draws[1].ravel(), 0.95))
+    assert not diagnostics.mixing(np.zeros((1, 4, 500))).converged.any()
