@@ -100,7 +100,7 @@ def fit(
         group_sd: A column of `covariates` whose groups each get SDs of their own.
         seed: The same seed gives the same draws on the same machine.
         draws: Kept in each of the four chains; a multiple of 100.
-        max_rounds: The cap. Each round after the first doubles the work on what has not converged.
+        max_rounds: The cap. Each round after the first spends 1.5 to 8 times as much on what has not converged.
         devices: JAX devices to split the people across. By default, all GPUs if each gets 500 people or more.
         progress: Whether to show a bar. By default, on a terminal and in a notebook.
 

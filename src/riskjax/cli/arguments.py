@@ -71,7 +71,7 @@ def _sampling(command: argparse.ArgumentParser, *, pooling: bool = True, priors:
         )
     group.add_argument("--sampler", choices=("auto", "nuts", "de"), help="default auto, the fastest")
     group.add_argument("--draws", type=int, help="kept in each of four chains (default 1000)")
-    group.add_argument("--max-rounds", type=int, help="the cap; each round doubles the work (default 5)")
+    group.add_argument("--max-rounds", type=int, help="the cap on rounds of ever longer sampling (default 5)")
     if priors:
         _pairs(group, "--prior", "PARAMETER.PART=PRIOR", "as in 'k.sigma=HalfNormal(0.5)'", _pair)
 

@@ -25,7 +25,8 @@ WINDOW = 800
 SCOUTS = 96
 # The autocorrelation time, in kept draws, at which R-hat stays under 1.01 in nearly every run of 4 x 1,000.
 AIM = 2.5
-MOST_SWEEPS = 256
+# Between kept draws in the first round; later rounds go higher if they must.
+MOST_SWEEPS = 96
 # A group that takes more sweeps than this to mix is taken to lie along a ridge.
 SLOW = 150
 # How far behind the best, in SDs of one chain's total log-likelihood, a chain is given up in warm-up.
@@ -103,7 +104,7 @@ class Sampler:
             need = group_steps.need(population, self.summary, draws)
             ridges = self._ridges(draws) if self.slides else None
             self.carry = group_steps.carry(population, self.summary, draws.group, need, ridges)
-            self.carries = 2 if self.slides or need.max() > 10 else 1
+            self.carries = 3 if self.slides else 2 if need.max() > 10 else 1
 
     def _recall_laggards(self, draws: Draws) -> None:
         """Restart, from one of the others, any chain whose group explains the data far worse than the best's."""
@@ -147,7 +148,7 @@ class Sampler:
         self._window(afresh=True)
         self._window()
         # Windows lengthen until one spans many autocorrelation times, so that its estimates can be trusted.
-        while (time := self._window()) > 14 * self.sweeps and self.sweeps < MOST_SWEEPS // 4:
+        while (time := self._window()) > 14 * self.sweeps and self.sweeps < MOST_SWEEPS // 3:
             self.sweeps *= 2
             self.request.progress.total += WINDOW
         self.sweeps = int(np.clip(math.ceil(time / AIM), 3, MOST_SWEEPS))
@@ -157,7 +158,7 @@ class Sampler:
         return self._run(draws, adapt=0)
 
     def extend(self, draws: Draws, shortfall: Shortfall) -> Draws:
-        """Sample on at half the rate or less. Earlier draws that nearly sufficed stay, thinned to that rate."""
+        """Sample on with more sweeps. Earlier draws that nearly sufficed stay, thinned to the new rate."""
         short = draws.group.shape[-1] // 2 // CALL * CALL
         every = max(draws.group[0, 0].size // (2 * WINDOW), 1)
         self.slides |= self.sweeps * draws.group[0, 0].size / shortfall.ess > 2 * SLOW
@@ -167,6 +168,9 @@ class Sampler:
         self._learn(Draws(*(part[..., ::every] for part in draws)), afresh=True)
         self.sweeps *= 2
         if discard:
+            # One stuck chain needs only the new proposals. If the typical chain is slow, go slower at once.
+            typical = np.median(diagnostics.autocorrelation_time(draws.group[..., None, :]), axis=-1).max()
+            self.sweeps = round(self.sweeps * np.clip(typical / AIM / 2, 0.75, 4))
             return self.sample(draws.group[0, 0].size)
         later = self.sample((draws.group.shape[-1] - short) * self.total)
         for old, new in zip(draws, later, strict=True):
