@@ -55,6 +55,7 @@ def _smooth_erfcx(y: np.ndarray) -> np.ndarray:
     return scipy.special.erfcx(x) * (x + 3)
 
 
+@jax.custom_jvp
 def _erfcx(x: Array) -> Array:
     """exp(x²) erfc(x) for x >= 0."""
     inverse = 1 / (x + 3)
@@ -67,10 +68,16 @@ def _smooth_sine(y: np.ndarray) -> np.ndarray:
     return np.cos(np.pi * offset) / (0.25 - offset**2)
 
 
+@jax.custom_jvp
 def _sine(w: Array) -> Array:
     """sin(π w) for w in [0, 1]."""
     degree = 10 if w.dtype == jnp.float64 else 4
     return _polynomial(_interpolant(_smooth_sine, degree), 8 * (w - 0.5) ** 2 - 1) * w * (1 - w)
+
+
+# Differentiating the polynomials themselves would triple the size of the compiled gradient.
+_erfcx.defjvps(lambda dx, value, x: dx * (2 * x * value - 2 / np.pi**0.5))
+_sine.defjvps(lambda dw, value, w: dw * np.pi * (1 - 2 * _sine(w / 2) ** 2))
 
 
 def _fourier(u: Array, w: Array) -> list[Array]:

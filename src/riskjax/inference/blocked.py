@@ -22,7 +22,8 @@ from riskjax.inference.request import Request, Shortfall
 from riskjax.inference.target import CHAINS, Draws, Source
 
 WINDOW = 800
-SCOUTS = 96
+# Annealing runs for each person. With pooling there are more, as a missed mode would bias the group too.
+SCOUTS = {True: 96, False: 56}
 # The autocorrelation time, in kept draws, at which R-hat stays under 1.01 in nearly every run of 4 x 1,000.
 AIM = 2.5
 # Between kept draws in the first round; later rounds go higher if they must.
@@ -74,6 +75,7 @@ class Sampler:
         self.runner = Runner(target, request.rng, placement, request.progress)
         self.states = [chains.dispersed(request.rng, self.population, each) for _ in range(jobs)]
         self.summary = learning.blank(self.population)
+        self.scout_count = SCOUTS[self.population.pooled]
         self.scouts: Draws | None = None
         self.carry = group_steps.initial(request.rng, self.population)
         self.sweeps, self.carries, self.slides = 8, 2, False
@@ -132,13 +134,13 @@ class Sampler:
             partial *= 0
         summary = self.summary._replace(mixture=learning.blank(self.population).mixture)
         plan, ends = chains.plan(8, SCOUT, power=ANNEAL), []
-        for _ in range(max(SCOUTS // self.total, 1)):
+        for _ in range(max(self.scout_count // self.total, 1)):
             run = self.runner.run(states, summary, self.carry, plan, 1)
             ends.append([part[..., -4:].copy() for part in run])
         return Draws(*(np.concatenate(parts, axis=-2) for parts in zip(*ends, strict=True)))
 
     def warm_up(self) -> None:
-        self.request.stage("warming up", 4 * WINDOW + (SCOUTS + 3 * self.total) * CALL)
+        self.request.stage("warming up", 4 * WINDOW + (self.scout_count + 3 * self.total) * CALL)
         self.runner.run(self.states, self.summary, self.carry, chains.plan(8, GROPE, power=ANNEAL), 1)
         self._window(2 * self.total * CALL, GROPE, afresh=True)
         self.sweeps = 4
@@ -146,7 +148,8 @@ class Sampler:
         self.scouts = self._scout()
         self.sweeps = 8 if self.population.pooled else 4
         self._window(afresh=True)
-        self._window()
+        if self.population.pooled:
+            self._window()
         # Windows lengthen until one spans many autocorrelation times, so that its estimates can be trusted.
         while (time := self._window()) > 14 * self.sweeps and self.sweeps < MOST_SWEEPS // 3:
             self.sweeps *= 2
@@ -208,7 +211,7 @@ class Sampler:
 def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarray], Shortfall, None]:
     sampler = Sampler(source, request)
     sampler.warm_up()
-    draws, moves = sampler.sample(CHAINS * request.draws), max(sampler.sweeps, 8)
+    draws, moves = sampler.sample(CHAINS * request.draws), max(sampler.sweeps, 6)
     while True:
         shortfall = yield draws.grouped(), sampler.slot
         # A person's poor mixing barely touches the group only if they are one among many.

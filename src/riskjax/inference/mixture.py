@@ -77,7 +77,8 @@ class Points:
         scatter[..., self.rows, self.columns] = scatter[..., self.columns, self.rows] = sums[
             ..., 1 + self.size :
         ]
-        scatter -= weight[..., None, None] * mean[..., None] * mean[..., None, :]
+        rounding = 2e-5 * np.einsum("skii->sk", scatter)[..., None, None] * np.eye(self.size)
+        scatter += rounding - weight[..., None, None] * mean[..., None] * mean[..., None, :]
         pooled = scatter.sum(axis=1, keepdims=True) + 1e-3 * np.eye(self.size)
         covariance = (scatter + shrinkage * pooled) / (weight + shrinkage)[..., None, None]
         root = self.root[:, None]

@@ -62,6 +62,10 @@ class DeckTask(Task):
             if part is not None and not (len(part) == 4 and all(isinstance(d, tuple) and d for d in part)):
                 raise InputError("gains and losses each need four sequences of cards, one for each deck.")
 
+    def cards(self, length: int) -> np.ndarray:
+        """Scaled here and not in XLA, where a fused multiply-add would leave a net of zero slightly off it."""
+        return decks.standard_cards(length, self.gains, self.losses) / self.payscale
+
     def steps(self, schedules: Any) -> int:
         return int(schedules.length.max())
 
@@ -110,14 +114,14 @@ class Igt(DeckTask):
     def schedules(self, rng: np.random.Generator, runs: int) -> Schedule:
         if self.deck_size is not None and self.trials > 4 * self.deck_size:
             raise InputError(f"Four decks of {self.deck_size} cards cannot last {self.trials} trials.")
-        cards = decks.standard_cards(self.trials, self.gains, self.losses)
+        cards = self.cards(self.trials)
         return Schedule(np.broadcast_to(cards, (runs, *cards.shape)), np.full(runs, self.trials))
 
     def replay(self, rng: np.random.Generator, cohort: Cohort) -> Schedule:
         columns, run = Rows.of(cohort)
         length = np.bincount(run)
-        payoffs = np.stack([columns["gain"], columns["loss"]])
-        unseen = decks.standard_cards(length.max(), self.gains, self.losses)
+        payoffs = np.stack([columns["gain"], columns["loss"]]) / self.payscale
+        unseen = self.cards(length.max())
         return Schedule(
             decks.replayed_cards(rng, run, columns["choice"] - 1, payoffs, unseen, len(length)), length
         )
@@ -127,7 +131,7 @@ class Igt(DeckTask):
         return Card(0, 0.0, 0.0, empty), sum(state[deck] for deck in range(4)) < schedule.length
 
     def respond(self, schedule: Schedule, state: Array, trial: Card) -> tuple[Array, Card]:
-        gain, loss = schedule.cards[:, trial.choice, decks.pick(state, trial.choice)] / self.payscale
+        gain, loss = schedule.cards[:, trial.choice, decks.pick(state, trial.choice)]
         return state + trial.chosen, trial._replace(gain=gain, loss=loss)
 
     def scores(self, rows: Rows, runs: int) -> Columns:

@@ -46,7 +46,7 @@ class PlayPass(DeckTask):
         return Rows({"deck": trials.deck + 1, "play": trials.choice, "outcome": outcome}, run)
 
     def _net_cards(self, length: int) -> np.ndarray:
-        gains, losses = decks.standard_cards(length, self.gains, self.losses)
+        gains, losses = self.cards(length)
         return (gains - losses)[None]
 
     def schedules(self, rng: np.random.Generator, runs: int) -> Schedule:
@@ -60,7 +60,7 @@ class PlayPass(DeckTask):
         length, deck, played = np.bincount(rows.run), rows.columns["deck"] - 1, rows.columns["play"] == 1
         offers = np.zeros((len(length), length.max()), int)
         offers[rows.run, rows.position] = deck
-        outcomes, unseen = rows.columns["outcome"][None, played], self._net_cards(length.max())
+        outcomes, unseen = rows.columns["outcome"][None, played] / self.payscale, self._net_cards(length.max())
         cards = decks.replayed_cards(rng, rows.run[played], deck[played], outcomes, unseen, len(length))
         return Schedule(offers, cards, length)
 
@@ -73,7 +73,7 @@ class PlayPass(DeckTask):
 
     def respond(self, schedule: Schedule, state: Any, trial: Offer) -> tuple[Any, Offer]:
         step, drawn = state
-        net = trial.choice * schedule.cards[0, trial.deck, decks.pick(drawn, trial.deck)] / self.payscale
+        net = trial.choice * schedule.cards[0, trial.deck, decks.pick(drawn, trial.deck)]
         return (step + 1, drawn + trial.choice * decks.one_hot(trial.deck)), trial._replace(net=net)
 
     def scores(self, rows: Rows, runs: int) -> Columns:
