@@ -10,7 +10,7 @@ from jax import Array
 
 from riskjax.inference.target import Target
 
-STEPS = 300
+STEPS = 200
 
 
 def ascend(objective: Callable[[Array], Array], start: Array, optimiser: Any, steps: int) -> Array:
@@ -45,7 +45,7 @@ def peaks(target: Target, starts: Array, scale: Array, prior_weight: Any) -> tup
         latent = standard * scale
         return target.log_likelihood(latent, 0) - prior_weight * sum(((latent - mean) / sd) ** 2) / 2
 
-    optimiser = optax.adam(optax.cosine_decay_schedule(0.3, STEPS, 0.01), b2=0.95)
+    optimiser = optax.adam(optax.cosine_decay_schedule(0.4, STEPS, 0.01), b1=0.85, b2=0.85)
     ends = ascend(objective, starts / scale, optimiser, STEPS)
     heights = objective(ends)
     best = jnp.argmax(heights, axis=0)
