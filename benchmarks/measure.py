@@ -20,13 +20,19 @@ def whole_process(command, cache, quiet=True):
         environment["JAX_COMPILATION_CACHE_DIR"] = str(cache)
     began = time.perf_counter()
     errors = subprocess.STDOUT if quiet else None
-    process = subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.PIPE, stderr=errors, text=True)
+    process = subprocess.Popen(
+        list(map(str, command)), env=environment, stdout=subprocess.PIPE, stderr=errors, text=True
+    )
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 3):
         raise RuntimeError(f"{command} failed:\n{output}")
     peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    return {"seconds": time.perf_counter() - began, "cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_gb": peak}, output
+    return {
+        "seconds": time.perf_counter() - began,
+        "cpu_seconds": usage.ru_utime + usage.ru_stime,
+        "peak_gb": peak,
+    }, output
 
 
 def worst(arrays):

@@ -19,13 +19,26 @@ TRUTH = {"a_rew": 0.73, "a_pun": 0.67, "k": 0.78, "beta_f": 0.64, "beta_p": 0.82
 def study(seed, truth):
     everyone = rj.simulate("orl", people=50, sessions=2, retest_r=truth, seed=seed)
     absent = (everyone.trials["session"] == 2) & everyone.trials["subject"].isin(everyone.subjects[46:])
-    data, sampling = rj.Cohort("igt", everyone.trials[~absent].reset_index(drop=True)), {"draws": 100, "max_rounds": 1}
+    data, sampling = (
+        rj.Cohort("igt", everyone.trials[~absent].reset_index(drop=True)),
+        {"draws": 100, "max_rounds": 1},
+    )
     for row in rj.fit("orl", data, seed=seed, **sampling).reliability().itertuples():
-        yield {"approach": "joint", "parameter": row.parameter, "r": row.mean, "low": row.hdi_low, "high": row.hdi_high}
+        yield {
+            "approach": "joint",
+            "parameter": row.parameter,
+            "r": row.mean,
+            "low": row.hdi_low,
+            "high": row.hdi_high,
+        }
     fits = (rj.fit("orl", data.select(sessions=[session]), seed=seed, **sampling) for session in (1, 2))
-    first, second = (fit.subjects().pivot(index="subject", columns="parameter", values="mean") for fit in fits)
+    first, second = (
+        fit.subjects().pivot(index="subject", columns="parameter", values="mean") for fit in fits
+    )
     for name in truth:
-        yield {"approach": "two-stage", "parameter": name} | correlate(first[name], second[name], np.random.default_rng(seed))
+        yield {"approach": "two-stage", "parameter": name} | correlate(
+            first[name], second[name], np.random.default_rng(seed)
+        )
 
 
 if __name__ == "__main__":
@@ -37,7 +50,11 @@ if __name__ == "__main__":
     truth = dict.fromkeys(TRUTH, 0.0) if a.null else TRUTH
     rows = pd.DataFrame(row for seed in range(a.studies) for row in study(seed, truth))
     rows["truth"] = rows["parameter"].map(truth)
-    rows = rows.assign(bias=rows["r"] - rows["truth"], coverage=rows["truth"].between(rows["low"], rows["high"]))
+    rows = rows.assign(
+        bias=rows["r"] - rows["truth"], coverage=rows["truth"].between(rows["low"], rows["high"])
+    )
     rows = rows.assign(width=rows["high"] - rows["low"], excludes_0=rows["low"] * rows["high"] > 0)
     columns = ["truth", "bias", "coverage", "width", "excludes_0"]
-    report({"claim": rows.groupby(["approach", "parameter"], sort=False)[columns].mean().reset_index()}, a.out)
+    report(
+        {"claim": rows.groupby(["approach", "parameter"], sort=False)[columns].mean().reset_index()}, a.out
+    )

@@ -56,9 +56,16 @@ def throughput(rows, people):
     for name in NAMES:
         problem, chains = set_up(name, rj.simulate(name, people=people)).problem, 8
         target = jax.device_put(problem.target(chains, differentiable=True)[0])
-        typical = np.array([one.typical[0] - one.below_fastest for one in problem.agent.parameters])[:, None, None]
+        typical = np.array([one.typical[0] - one.below_fastest for one in problem.agent.parameters])[
+            :, None, None
+        ]
         latent = jnp.asarray(typical + np.zeros((chains, len(target.population.real))))
-        measure(name, lambda target, latent: target.log_likelihood(latent, 0), (target, latent), chains * len(problem.encoded.run))
+        measure(
+            name,
+            lambda target, latent: target.log_likelihood(latent, 0),
+            (target, latent),
+            chains * len(problem.encoded.run),
+        )
     times = jnp.linspace(0.01, 5, 1000 * people)
     measure("wfpt.log_density", lambda t: rj.wfpt.log_density(t, 1.0, 1.5, 0.4), (times,), len(times))
 
@@ -112,7 +119,9 @@ def recovery(rows, studies):
 
 def in_a_process(section, size):
     with tempfile.TemporaryDirectory() as folder:
-        cost, output = whole_process([sys.executable, __file__, "--case", section, size, folder], Path(folder, "cache"), quiet=False)
+        cost, output = whole_process(
+            [sys.executable, __file__, "--case", section, size, folder], Path(folder, "cache"), quiet=False
+        )
     return [row | {"peak_gb": cost["peak_gb"]} for row in json.loads(output)]
 
 
@@ -130,9 +139,15 @@ def main():
         "sweep": [4 if a.quick else 82],
         "recovery": [3 if a.quick else 20],
     }
-    tables = {name: [row for size in sizes[name] for row in in_a_process(name, size)] for name in sizes if name in a.only}
+    tables = {
+        name: [row for size in sizes[name] for row in in_a_process(name, size)]
+        for name in sizes
+        if name in a.only
+    }
     if "baselines" in a.only:
-        tables["baselines"] = race("orl", contenders=("cold", "warm", "numpyro"), baseline=(4, 100 if a.quick else 1000))
+        tables["baselines"] = race(
+            "orl", contenders=("cold", "warm", "numpyro"), baseline=(4, 100 if a.quick else 1000)
+        )
     report(tables, a.out)
 
 

@@ -22,12 +22,26 @@ CHECKED = ["plum:1", "plum:3", "plum:14", "plum:20", "plum:27"]
 
 def sweep(blocks, checked_blocks, folder):
     truth = np.resize(list(VARIANTS), blocks)
-    parts = [rj.simulate(f"plum:{n}", people=int((truth == n).sum()), seed=n).trials for n in np.unique(truth).tolist()]
+    parts = [
+        rj.simulate(f"plum:{n}", people=int((truth == n).sum()), seed=n).trials
+        for n in np.unique(truth).tolist()
+    ]
     trials = pd.concat([part.assign(subject=f"{n}-" + part["subject"]) for n, part in enumerate(parts, 1)])
     write_csv(trials, folder / "data.csv")
-    command = [sys.executable, "-m", "riskjax", "compare", "plum:all", folder / "data.csv", "--out", folder / "out"]
+    command = [
+        sys.executable,
+        "-m",
+        "riskjax",
+        "compare",
+        "plum:all",
+        folder / "data.csv",
+        "--out",
+        folder / "out",
+    ]
     cost, _ = whole_process(command, folder / "cache")
-    cost["converged_variants"] = int(pd.read_csv(folder / "out/comparison.csv").query("model != 'chance'")["converged"].sum())
+    cost["converged_variants"] = int(
+        pd.read_csv(folder / "out/comparison.csv").query("model != 'chance'")["converged"].sum()
+    )
     bpic = pd.read_csv(folder / "out/pointwise.csv").drop(columns="session").set_index("subject")
 
     sample = rj.read(folder / "data.csv").select(subjects=bpic.index[:: -(-blocks // checked_blocks)])
@@ -37,10 +51,19 @@ def sweep(blocks, checked_blocks, folder):
     true = pd.DataFrame([VARIANTS[int(name.partition("-")[0])] for name in bpic.index])
     won = pd.DataFrame([VARIANTS[int(name.partition(":")[2])] for name in bpic.idxmin(axis=1)])
     switches = [
-        {"switch": name, "right_when_off": 1 - won[name][~true[name]].mean(), "right_when_on": won[name][true[name]].mean()}
+        {
+            "switch": name,
+            "right_when_off": 1 - won[name][~true[name]].mean(),
+            "right_when_on": won[name][true[name]].mean(),
+        }
         for name in true
     ]
-    accuracy = {"checked": gaps.size, "within_1": (gaps < 1).mean(), "median_gap": np.median(gaps), "largest_gap": gaps.max()}
+    accuracy = {
+        "checked": gaps.size,
+        "within_1": (gaps < 1).mean(),
+        "median_gap": np.median(gaps),
+        "largest_gap": gaps.max(),
+    }
     return {"sweep": [cost], "BPIC against a long run": [accuracy], "switches": switches}
 
 

@@ -9,8 +9,12 @@ import riskjax as rj
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("files", nargs="*", help="data with two or more sessions")
-parser.add_argument("--self-reports", help="a table with subject, perhaps session, and a column for each measure")
-parser.add_argument("--exclude", nargs="*", default=[], help="outliers; the study is then also run without them")
+parser.add_argument(
+    "--self-reports", help="a table with subject, perhaps session, and a column for each measure"
+)
+parser.add_argument(
+    "--exclude", nargs="*", default=[], help="outliers; the study is then also run without them"
+)
 parser.add_argument("--people", type=int, default=50, help="how many to simulate")
 parser.add_argument("--out", type=Path, default=Path("retest-study"))
 arguments = parser.parse_args()
@@ -26,9 +30,17 @@ else:
 print(data.account())
 arguments.out.mkdir(parents=True)
 
-for name, exclude in {"everyone": [], **({"without-outliers": arguments.exclude} if arguments.exclude else {})}.items():
+for name, exclude in {
+    "everyone": [],
+    **({"without-outliers": arguments.exclude} if arguments.exclude else {}),
+}.items():
     study = rj.retest(data, self_reports=reports, exclude=exclude)
     print(study)
     study.write(arguments.out / name)
-    for plot in (rj.plots.retest_reliability, rj.plots.session_differences, rj.plots.shrinkage, rj.plots.against_score):
+    for plot in (
+        rj.plots.retest_reliability,
+        rj.plots.session_differences,
+        rj.plots.shrinkage,
+        rj.plots.against_score,
+    ):
         plot(study).savefig(arguments.out / f"{name}-{plot.__name__}.pdf")

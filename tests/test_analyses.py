@@ -15,7 +15,9 @@ def test_predictive_checks_cover_a_true_model(small, small_fit):
     curves, people = rj.predictive(small_fit)
     assert set(curves["statistic"]) == {"deck A", "deck B", "deck C", "deck D", "win-stay", "lose-shift"}
     first = small.trials.query("trial <= 20")
-    assert curves.query("statistic == 'deck B' and x == 1")["observed"].item() == (first["choice"] == 2).mean()
+    assert (
+        curves.query("statistic == 'deck B' and x == 1")["observed"].item() == (first["choice"] == 2).mean()
+    )
     for table in (curves, people):
         assert table["observed"].between(table["low_95"], table["high_95"]).mean() > 0.85
     assert (against_chance(small_fit)["gain"] > -3).all()
@@ -37,7 +39,7 @@ def test_classic_bart_latents_and_checks():
     fit = rj.fit("par4", data)
     table = rj.latents(fit, draws=4000)
     assert not fit.pooled and fit.converged and len(table) == 30
-    assert table["pop_belief_before"][0] == pytest.approx(1 - fit.variable("phi").mean(), rel=1e-3)
+    assert table["pop_belief_before"][0] == pytest.approx(1 - fit.by_run("phi").mean(), rel=1e-3)
     assert set(rj.predictive(fit).curves["statistic"]) == {"pumps", "pops", "earnings"}
 
 
@@ -98,7 +100,10 @@ def test_recovery(tmp_path):
 
 def test_a_new_person_is_shrunk_toward_the_saved_population():
     fit = rj.fit(GAUSSIAN, measurements(np.linspace(0, 4, 12)[:, None]))
-    mean, variance = float(fit.variable("mu").mean()), float(fit.variable("mu").var() + (fit.variable("sigma") ** 2).mean())
+    mean, variance = (
+        float(fit.variable("mu").mean()),
+        float(fit.variable("mu").var() + (fit.variable("sigma") ** 2).mean()),
+    )
     row = rj.score_new(fit, measurements(np.array([[5.0]]))).iloc[0]
     assert row["mean"] == pytest.approx((mean * NOISE**2 + 5 * variance) / (NOISE**2 + variance), abs=0.07)
     assert row["percentile"] > 90 and row["converged"]

@@ -26,16 +26,27 @@ def test_fit_writes_its_files_and_text_stays_text(file, tmp_path, capsys):
     assert printed.out == "" and "Converged" in printed.err and "8 people" in printed.err
     names = {"subjects.csv", "group.csv", "latents.csv", "diagnostics.json", "fit.nc", "report.html"}
     assert {path.name for path in out.glob("[!.]*")} == names
-    assert list(pd.read_csv(out / "subjects.csv", dtype=str)["subject"].unique()[:3]) == ["<b>bold</b>", "'=1+1", "007"]
+    assert list(pd.read_csv(out / "subjects.csv", dtype=str)["subject"].unique()[:3]) == [
+        "<b>bold</b>",
+        "'=1+1",
+        "007",
+    ]
     page = (out / "report.html").read_text("utf-8")
-    assert "&lt;b&gt;bold" in page and "<b>" not in page and "Normal(-1, 0.5)" in page and "http" not in page.partition("<body>")[2]
+    assert (
+        "&lt;b&gt;bold" in page
+        and "<b>" not in page
+        and "Normal(-1, 0.5)" in page
+        and "http" not in page.partition("<body>")[2]
+    )
     assert json.loads((out / "diagnostics.json").read_text())["converged"] is True
     assert main(["fit", "orl", file, "--out", str(out)]) == 2
     assert "--overwrite" in capsys.readouterr().err
 
 
 def test_an_unconverged_fit_is_written_and_exits_3(file, tmp_path, capsys):
-    assert main(["fit", "orl", file, "--out", str(tmp_path / "out"), "--draws", "100", "--max-rounds", "1"]) == 3
+    assert (
+        main(["fit", "orl", file, "--out", str(tmp_path / "out"), "--draws", "100", "--max-rounds", "1"]) == 3
+    )
     assert "NOT converged" in capsys.readouterr().err
     found = json.loads((tmp_path / "out/diagnostics.json").read_text())
     assert not found["converged"] and found["unconverged_people"] and found["min_ess_bulk"] < 400
@@ -53,7 +64,10 @@ def test_simulate_then_score(tmp_path, capsys):
     assert main(["simulate", "par4", "--people", "3", "--set", "pop_range=0,31", "--out", out]) == 0
     assert main(["score", out, "--set", "pop_range=0,31", "--exclude", "s002"]) == 0
     scores = pd.read_csv(io.StringIO(capsys.readouterr().out))
-    assert list(scores) == ["subject", "session", "adjusted_score", "m"] and list(scores["subject"]) == ["s001", "s003"]
+    assert list(scores) == ["subject", "session", "adjusted_score", "m"] and list(scores["subject"]) == [
+        "s001",
+        "s003",
+    ]
     assert main(["simulate", "par4", "--out", out]) == 2
 
 
@@ -66,15 +80,33 @@ def test_help_and_input_errors_load_no_jax(tmp_path):
     (tmp_path / "bad.csv").write_text("subject,choice,gain,loss\na,1,100,0\na,7,100,0\n")
     program = "import sys\nfrom riskjax.cli import main\ntry: sys.exit(main(sys.argv[1:]))\nfinally: print('jax' in sys.modules)"
     for words, code in ((["--help"], 0), (["fit", "orl", "bad.csv", "--out", "out"], 2)):
-        done = subprocess.run([sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True, text=True
+        )
         assert done.returncode == code and done.stdout.endswith("False\n") and "Traceback" not in done.stderr
     assert "bad.csv" in done.stderr and "row 3" in done.stderr and not (tmp_path / "out").exists()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c(file, tmp_path):
-    command = [sys.executable, "-m", "riskjax", "fit", "orl", file, "--out", tmp_path / "out", "--draws", "1000000"]
-    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    command = [
+        sys.executable,
+        "-m",
+        "riskjax",
+        "fit",
+        "orl",
+        file,
+        "--out",
+        tmp_path / "out",
+        "--draws",
+        "1000000",
+    ]
+    process = subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     process.stderr.readline()
     time.sleep(6)
     process.send_signal(signal.SIGINT)

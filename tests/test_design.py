@@ -1,9 +1,9 @@
 """Groups, covariates and priors."""
 
 import numpy as np
-import numpyro.distributions as dist
 import pandas as pd
 import pytest
+from numpyro import distributions as dist
 from toys import GAUSSIAN, NOISE, measurements
 
 import riskjax as rj
@@ -18,7 +18,9 @@ def test_planted_effects_and_a_correlation_are_recovered():
     patient, report = np.arange(count) % 2, 50 + 10 * rng.normal(size=count)
     true = 1.0 * patient + 0.06 * (report - 50) + 0.8 * rng.normal(size=count)
     data = measurements((true + NOISE * rng.normal(size=count))[:, None])
-    people = pd.DataFrame({"subject": data.subjects, "group": np.where(patient, "patient", "control"), "report": report})
+    people = pd.DataFrame(
+        {"subject": data.subjects, "group": np.where(patient, "patient", "control"), "report": report}
+    )
     fit = rj.fit(GAUSSIAN, data, formula="~ group + report", covariates=people.sample(frac=1, random_state=0))
     assert fit.converged
     rows = {
@@ -35,7 +37,14 @@ def test_planted_effects_and_a_correlation_are_recovered():
     ("options", "message"),
     [
         ({"covariates": pd.concat([PEOPLE, PEOPLE[:1].assign(group="b")])}, "more than one group for p0"),
-        ({"covariates": pd.concat([PEOPLE.assign(session=1), PEOPLE.assign(session=2, group=list("abbb"))])}, "p1: in more than one"),
+        (
+            {
+                "covariates": pd.concat(
+                    [PEOPLE.assign(session=1), PEOPLE.assign(session=2, group=list("abbb"))]
+                )
+            },
+            "p1: in more than one",
+        ),
         ({"covariates": pd.concat([PEOPLE, PEOPLE[:1].assign(subject="P9")])}, "P9, with no trials"),
         ({"covariates": PEOPLE[1:]}, "missing for p0"),
         ({"covariates": PEOPLE.assign(age=[20, None, 42, 25])}, "age is missing for p1"),

@@ -13,7 +13,11 @@ read = cache(rj.read)
 
 def computed(data_dir, row, **options):
     cohort = read(data_dir / row["file"])
-    table = rj.log_likelihood(rj.agent(row["model"], **options), cohort.select(subjects=[row.get("subject", cohort.subjects[0])]), row["params"])
+    table = rj.log_likelihood(
+        rj.agent(row["model"], **options),
+        cohort.select(subjects=[row.get("subject", cohort.subjects[0])]),
+        row["params"],
+    )
     return table.loc[table["session"] == row.get("session", 1), "log_likelihood"].item()
 
 
@@ -29,14 +33,18 @@ def test_plain_loops(data_dir, reference, name):
     for row in reference(name):
         assert computed(data_dir, row) == pytest.approx(row["log_likelihood"], rel=1e-4), row
         if "log_likelihood_thesis" in row:
-            assert computed(data_dir, row, renormalise=False) == pytest.approx(row["log_likelihood_thesis"], rel=1e-4)
+            assert computed(data_dir, row, renormalise=False) == pytest.approx(
+                row["log_likelihood_thesis"], rel=1e-4
+            )
 
 
 def test_bart_scores(data_dir, reference):
     for row in reference("bart_scores"):
         block = read(data_dir / row["file"]).select(sessions=[row["session"]])
         scores = rj.scores(block).iloc[0]
-        assert [scores["m"], scores["adjusted_score"]] == pytest.approx([row["m"], row["adjusted_score"]], rel=1e-9)
+        assert [scores["m"], scores["adjusted_score"]] == pytest.approx(
+            [row["m"], row["adjusted_score"]], rel=1e-9
+        )
         assert list(rj.scores(block, by_balloon=True)["m"]) == pytest.approx(row["m_by_balloon"], abs=1e-7)
 
 

@@ -22,8 +22,13 @@ def test_layout_and_tables(small_fit):
     posterior = small_fit.draws["posterior"]
     assert posterior["k"].dims == ("chain", "draw", "subject") and posterior["k"].shape == (4, 1000, 8)
     assert posterior["mu"].dims == ("chain", "draw", "parameter")
-    row, draws = small_fit.subjects().query("subject == 's003' and parameter == 'k'").iloc[0], posterior["k"].sel(subject="s003")
-    assert [row["mean"], row["sd"]] == pytest.approx([draws.mean(), draws.std(ddof=1)], rel=1e-5)
+    row, draws = (
+        small_fit.subjects().query("subject == 's003' and parameter == 'k'").iloc[0],
+        posterior["k"].sel(subject="s003"),
+    )
+    assert [row["mean"], row["sd"]] == pytest.approx(
+        [float(draws.mean()), float(draws.std(ddof=1))], rel=1e-5
+    )
     assert ((draws >= row["hdi_low"]) & (draws <= row["hdi_high"])).mean() == pytest.approx(0.95, abs=0.002)
     assert small_fit.reliability().empty and small_fit.converged
 
@@ -33,8 +38,8 @@ def test_the_natural_mean_is_not_the_median(small_fit):
 
     mu, sigma = (small_fit.variable(name).sel(parameter="k") for name in ("mu", "sigma"))
     rows = small_fit.group().query("parameter == 'k'").set_index("quantity")["mean"]
-    assert rows["population_median"] == pytest.approx(5 * ndtr(mu).mean(), rel=1e-5)
-    assert rows["population_mean"] == pytest.approx(5 * ndtr(mu / np.hypot(1, sigma)).mean(), rel=1e-5)
+    assert rows["population_median"] == pytest.approx(5 * float(ndtr(mu).mean()), rel=1e-5)
+    assert rows["population_mean"] == pytest.approx(5 * float(ndtr(mu / np.hypot(1, sigma)).mean()), rel=1e-5)
 
 
 def test_stored_log_likelihoods_belong_to_the_draws(small, small_fit):
@@ -51,7 +56,9 @@ def test_save_and_load(small_fit, tmp_path):
     pd.testing.assert_frame_equal(loaded.data.trials, small_fit.data.trials)
     assert loaded.agent == small_fit.agent and loaded.diagnostics == small_fit.diagnostics
     with xr.open_datatree(tmp_path / "fit.nc") as tree:
-        assert arviz_stats.rhat(tree)["k"].to_numpy() == pytest.approx(loaded.variable("k", "r_hat").to_numpy(), rel=1e-4)
+        assert arviz_stats.rhat(tree)["k"].to_numpy() == pytest.approx(
+            loaded.variable("k", "r_hat").to_numpy(), rel=1e-4
+        )
     with pytest.raises(rj.InputError, match="exists"):
         small_fit.save(tmp_path / "fit.nc")
     loaded.save(tmp_path / "fit.nc", overwrite=True)
@@ -63,7 +70,9 @@ def test_every_released_format_opens_whole(path, tmp_path):
     fit, expected = rj.load(path), json.loads(path.with_suffix(".json").read_text())
     assert fit.data.subjects == expected["subjects"] and len(fit.data.trials) == expected["rows"]
     for table in ("subjects", "group", "reliability", "contrasts"):
-        assert list(getattr(fit, table)()["mean"]) == pytest.approx(expected[f"{table}_means"], rel=1e-5, abs=1e-6)
+        assert list(getattr(fit, table)()["mean"]) == pytest.approx(
+            expected[f"{table}_means"], rel=1e-5, abs=1e-6
+        )
     fit.write(tmp_path / "again")
     assert (tmp_path / "again/report.html").stat().st_size > 10_000
 
@@ -103,7 +112,10 @@ def test_a_full_disk_damages_nothing(small_fit, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(storage, "write", fill)
-    for attempt in (lambda: small_fit.write(tmp_path / "out", overwrite=True), lambda: small_fit.save(tmp_path / "out/fit.nc", overwrite=True)):
+    for attempt in (
+        lambda: small_fit.write(tmp_path / "out", overwrite=True),
+        lambda: small_fit.save(tmp_path / "out/fit.nc", overwrite=True),
+    ):
         with pytest.raises(OSError, match="No space"):
             attempt()
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
@@ -126,7 +138,13 @@ def test_overwriting_spares_the_users_own_files(tmp_path):
     (tmp_path / "out/notes.txt").write_text("mine")
     with files.new_folder(tmp_path / "out", overwrite=True) as folder:
         (folder / "b.csv").write_text("new")
-    assert {path.name: path.read_text() for path in (tmp_path / "out").glob("[!.]*")} == {"b.csv": "new", "notes.txt": "mine"}
-    with pytest.raises(rj.InputError, match=r"notes\.txt"), files.new_folder(tmp_path / "out", overwrite=True) as folder:
+    assert {path.name: path.read_text() for path in (tmp_path / "out").glob("[!.]*")} == {
+        "b.csv": "new",
+        "notes.txt": "mine",
+    }
+    with (
+        pytest.raises(rj.InputError, match=r"notes\.txt"),
+        files.new_folder(tmp_path / "out", overwrite=True) as folder,
+    ):
         (folder / "notes.txt").write_text("ours")
     assert (tmp_path / "out/notes.txt").read_text() == "mine"

@@ -15,16 +15,26 @@ def data():
 
 @pytest.fixture(scope="module")
 def study(data):
-    reports = rj.scores(data).assign(copy=lambda table: 10 * table["good_decks"].where(table["subject"] != "s003"))
-    return rj.retest(data, "pvl_decay", self_reports=reports[["subject", "session", "copy"]], exclude=["s017"])
+    reports = rj.scores(data).assign(
+        copy=lambda table: 10 * table["good_decks"].where(table["subject"] != "s003")
+    )
+    return rj.retest(
+        data, "pvl_decay", self_reports=reports[["subject", "session", "copy"]], exclude=["s017"]
+    )
 
 
 def test_the_four_models(data, study):
     assert study.converged and "s017" not in set(study.estimates["subject"])
     assert study.reliability.groupby("model").size().to_dict() == {1: 1, 2: 1, 3: 4, 4: 4}
-    wide = rj.scores(data.select(exclude="s017")).pivot(index="subject", columns="session", values="good_decks")
+    wide = rj.scores(data.select(exclude="s017")).pivot(
+        index="subject", columns="session", values="good_decks"
+    )
     first = study.reliability.iloc[0]
-    assert first["r"] == pytest.approx(wide[1].corr(wide[2])) and first["n"] == 15 and first["low"] < first["r"] < first["high"]
+    assert (
+        first["r"] == pytest.approx(wide[1].corr(wide[2]))
+        and first["n"] == 15
+        and first["low"] < first["r"] < first["high"]
+    )
     welch = scipy.stats.ttest_ind(wide[2].dropna(), wide[1], equal_var=False)
     assert study.session_tests["p"][0] == pytest.approx(welch.pvalue)
     theta = study.shrinkage.query("parameter == 'theta'")
@@ -38,17 +48,26 @@ def test_self_reports_are_matched_by_person_and_session(study):
 
 def test_other_measures_of_reliability(study):
     fit, rng = study.joint, np.random.default_rng(0)
-    mu, sigma, r = (fit.variable(name).sel(parameter="retention").to_numpy().reshape(4000, -1, 1) for name in ("mu", "sigma", "retest_r"))
+    mu, sigma, r = (
+        fit.variable(name).sel(parameter="retention").to_numpy().reshape(4000, -1, 1)
+        for name in ("mu", "sigma", "retest_r")
+    )
     noise = rng.normal(size=(4000, 2, 1500))
     noise[:, 1:] = r * noise[:, :1] + np.sqrt(1 - r**2) * noise[:, 1:]
     first, second = fit.links["retention"](mu + sigma * noise).swapaxes(0, 1)
     pearson = scipy.stats.pearsonr(first, second, axis=1).statistic
     spread = first.var(1) + second.var(1) + (first.mean(1) - second.mean(1)) ** 2
-    measures = fit.reliability(every_measure=True).query("parameter == 'retention'").set_index("measure")["mean"]
+    measures = (
+        fit.reliability(every_measure=True).query("parameter == 'retention'").set_index("measure")["mean"]
+    )
     assert measures["natural_scale_correlation"] == pytest.approx(pearson.mean(), abs=0.003)
-    assert measures["intraclass_correlation"] == pytest.approx((2 * pearson * first.std(1) * second.std(1) / spread).mean(), abs=0.003)
+    assert measures["intraclass_correlation"] == pytest.approx(
+        (2 * pearson * first.std(1) * second.std(1) / spread).mean(), abs=0.003
+    )
     table = fit.reliability()
-    assert list(table["weakly_informed"]) == list(table["sd"] > 0.7 / 3**0.5) and table["weakly_informed"].any()
+    assert (
+        list(table["weakly_informed"]) == list(table["sd"] > 0.7 / 3**0.5) and table["weakly_informed"].any()
+    )
 
 
 def test_files_and_figures(study, tmp_path):
@@ -56,7 +75,13 @@ def test_files_and_figures(study, tmp_path):
     assert len(pd.read_csv(tmp_path / "out/reliability_by_model.csv")) == 10
     assert rj.load(tmp_path / "out").variable("retest_r").dims == ("chain", "draw", "parameter")
     assert "Left out on request: s017" in (tmp_path / "out/report.html").read_text("utf-8")
-    plots = rj.plots.retest_reliability, rj.plots.session_differences, rj.plots.shrinkage, rj.plots.against_score, rj.plots.self_reports
+    plots = (
+        rj.plots.retest_reliability,
+        rj.plots.session_differences,
+        rj.plots.shrinkage,
+        rj.plots.against_score,
+        rj.plots.self_reports,
+    )
     assert [len(plot(study).axes) for plot in plots] == [1, 3, 5, 4, 1]
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import jax
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
 import pytest
 import scipy.stats
 from arviz_stats.base import array_stats
+from numpyro import distributions as dist
 from toys import GAUSSIAN, NOISE, TWO_MODES, measurements, toy
 
 import riskjax as rj
@@ -61,7 +61,9 @@ def test_slides_and_further_rounds_keep_the_posterior():
     sampler.refresh(draws, np.array([3]), 32)
     assert np.flatnonzero((draws.latent != before).any(axis=(0, 1, 3, 4))).tolist() == [slot]
     variance = 1 / (NOISE**-2 + draws.group[1, 0] ** -2)
-    scores = (draws.latent[0, 0, slot] - variance * (Y[3] / NOISE**2 + draws.group[0, 0] / draws.group[1, 0] ** 2)) / variance**0.5
+    scores = (
+        draws.latent[0, 0, slot] - variance * (Y[3] / NOISE**2 + draws.group[0, 0] / draws.group[1, 0] ** 2)
+    ) / variance**0.5
     assert scipy.stats.kstest(scores.ravel(), "norm").pvalue > 0.001
 
 
@@ -91,11 +93,14 @@ def test_three_sessions_groups_and_coupled_parameters_agree_with_nuts():
     assert ours.converged and nuts.converged
     for name in ours.draws["posterior"].data_vars:
         (mean, sd), (other_mean, other_sd) = (
-            (fit.variable(name).mean(("chain", "draw")), fit.variable(name).std(("chain", "draw"))) for fit in (ours, nuts)
+            (fit.variable(name).mean(("chain", "draw")), fit.variable(name).std(("chain", "draw")))
+            for fit in (ours, nuts)
         )
         assert (abs(mean - other_mean) / sd).max() < 0.15, name
         assert abs(sd / other_sd - 1).max() < 0.12, name
-    assert ours.subjects().query("not has_data")[["subject", "session"]].drop_duplicates().values.tolist() == [["p0", 1], ["p1", 3]]
+    assert ours.subjects().query("not has_data")[
+        ["subject", "session"]
+    ].drop_duplicates().values.tolist() == [["p0", 1], ["p1", 3]]
 
 
 def test_calibration():
@@ -103,10 +108,16 @@ def test_calibration():
     agent, rng, ranks = rj.agent("ev", trials=40), np.random.default_rng(0), []
     for seed in range(24):
         mu, sigma = rng.normal(size=3), 0.2 * np.abs(rng.normal(size=3))
-        population = {"mu": dict(zip(agent.names, mu, strict=True)), "sigma": dict(zip(agent.names, sigma, strict=True))}
+        population = {
+            "mu": dict(zip(agent.names, mu, strict=True)),
+            "sigma": dict(zip(agent.names, sigma, strict=True)),
+        }
         data = rj.simulate(agent, people=6, seed=seed, **population)
         fit = rj.fit(agent, data, seed=seed, draws=100, max_rounds=1)
-        group = [(fit.variable(name) < truth).mean(("chain", "draw")) for name, truth in (("mu", mu), ("sigma", sigma))]
+        group = [
+            (fit.variable(name) < truth).mean(("chain", "draw"))
+            for name, truth in (("mu", mu), ("sigma", sigma))
+        ]
         ranks.append([*group, [(fit.by_run(name)[0] < data.truth[name][0]).mean() for name in agent.names]])
     for kind in np.array(ranks).swapaxes(0, 1):
         assert scipy.stats.kstest(kind.ravel(), "uniform").pvalue > 0.01
@@ -115,7 +126,9 @@ def test_calibration():
 def test_the_numpyro_model_is_the_same_posterior(small):
     model = rj.numpyro_model("orl", small)
     trace = numpyro.handlers.trace(numpyro.handlers.seed(jax.tree_util.Partial(model), 0)).get_trace()
-    params = small.truth.assign(**{name: np.asarray(trace[name]["value"][0]) for name in rj.agent("orl").names})
+    params = small.truth.assign(
+        **{name: np.asarray(trace[name]["value"][0]) for name in rj.agent("orl").names}
+    )
     expected = rj.log_likelihood("orl", small, params)["log_likelihood"].sum()
     assert float(trace["responses"]["fn"].log_factor) == pytest.approx(expected, rel=1e-4)
     assert isinstance(trace["sigma_3"]["fn"].base_dist.base_dist, dist.HalfCauchy)
@@ -135,7 +148,9 @@ def test_de_mcmc_on_its_own():
 
 def test_seeds_and_float64():
     data = measurements(Y)
-    first, again, other = (rj.fit(GAUSSIAN, data, seed=seed, draws=100, max_rounds=1).by_run("x") for seed in (1, 1, 2))
+    first, again, other = (
+        rj.fit(GAUSSIAN, data, seed=seed, draws=100, max_rounds=1).by_run("x") for seed in (1, 1, 2)
+    )
     assert (first == again).all() and (first != other).any()
     with jax.enable_x64():
         wide = rj.fit(replace(GAUSSIAN, name="wide"), data)

@@ -10,7 +10,9 @@ from riskjax.tasks import decks, m_score
 
 def test_the_standard_decks():
     gains, losses = decks.standard_cards(40, None, None)
-    np.testing.assert_array_equal((gains - losses).reshape(4, 4, 10).sum(axis=2).T, [[-250, -250, 250, 250]] * 4)
+    np.testing.assert_array_equal(
+        (gains - losses).reshape(4, 4, 10).sum(axis=2).T, [[-250, -250, 250, 250]] * 4
+    )
 
 
 def test_igt_scores():
@@ -33,12 +35,25 @@ def test_worth_of_pumping_is_the_best_of_all_stopping_points(low, width, data, h
     high = low + width
     index = data.draw(st.integers(1, high + 1))
     survival = [np.mean(np.arange(low, high + 1) >= pumps) for pumps in range(high + 2)]
-    best = max(survival[k] / survival[index - 1] * (held + reward + (k - index) * 0.15) for k in range(index, high + 2))
-    assert m_score.worth_of_pumping(index, held, reward, low, high, 0.15) == pytest.approx(best - held, abs=1e-12)
+    best = max(
+        survival[k] / survival[index - 1] * (held + reward + (k - index) * 0.15)
+        for k in range(index, high + 2)
+    )
+    assert m_score.worth_of_pumping(index, held, reward, low, high, 0.15) == pytest.approx(
+        best - held, abs=1e-12
+    )
 
 
 def test_a_replay_deals_own_cards_first_and_then_others():
-    rows = [("a", 1, 110), ("a", 2, 120), ("a", 1, 130), ("b", 1, 101), ("b", 1, 102), ("b", 1, 103), ("b", 3, 55)]
+    rows = [
+        ("a", 1, 110),
+        ("a", 2, 120),
+        ("a", 1, 130),
+        ("b", 1, 101),
+        ("b", 1, 102),
+        ("b", 1, 103),
+        ("b", 3, 55),
+    ]
     cohort = rj.read(pd.DataFrame(rows, columns=["subject", "choice", "gain"]).assign(loss=0))
     gains = rj.tasks.Igt().replay(np.random.default_rng(0), cohort).cards[0, 0]
     np.testing.assert_array_equal(gains, [[110, 130, 103, 103], [120] * 4, [55] * 4, [50] * 4])
@@ -47,7 +62,10 @@ def test_a_replay_deals_own_cards_first_and_then_others():
 def test_hidden_capacities_are_estimated_from_the_pops():
     cohort = rj.simulate(rj.agent("par4", pop_range=(0, 39)), people=300)
     hidden = rj.Cohort("bart", cohort.trials.drop(columns="capacity"))
-    capacity, trials = rj.tasks.Bart().replay(np.random.default_rng(0), hidden).capacity.ravel(), cohort.trials
+    capacity, trials = (
+        rj.tasks.Bart().replay(np.random.default_rng(0), hidden).capacity.ravel(),
+        cohort.trials,
+    )
     np.testing.assert_array_equal(capacity[trials["popped"] == 1], trials["capacity"][trials["popped"] == 1])
     assert (capacity >= trials["pumps"] - trials["popped"]).all()
     assert capacity.mean() == pytest.approx(trials["capacity"].mean(), abs=0.3)

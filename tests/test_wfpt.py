@@ -19,7 +19,9 @@ def test_values_and_gradients(wide, tolerance):
         inputs = TABLE[["t", "v", "a", "w"]].to_numpy().T
         value, gradient = jax.jit(jax.vmap(jax.value_and_grad(wfpt.log_density, range(4))))(*inputs)
     expected = TABLE[["log_density_lower", "d_t", "d_v", "d_a", "d_w"]].to_numpy().T
-    assert (np.abs(np.array([value, *gradient]) - expected) / np.maximum(np.abs(expected), 1)).max() < tolerance
+    assert (
+        np.abs(np.array([value, *gradient]) - expected) / np.maximum(np.abs(expected), 1)
+    ).max() < tolerance
 
 
 def quadrature(start, end, v, a, w):
@@ -28,7 +30,9 @@ def quadrature(start, end, v, a, w):
     low, high = np.log(start), np.log(end)
     log_t = low + (high - low) * (nodes + 1) / 2
     with jax.enable_x64():
-        density = np.asarray(jax.jit(wfpt.log_density)(np.exp(log_t), *(np.asarray(x)[:, None] for x in (v, a, w))))
+        density = np.asarray(
+            jax.jit(wfpt.log_density)(np.exp(log_t), *(np.asarray(x)[:, None] for x in (v, a, w)))
+        )
     return logsumexp(density + log_t + np.log(weights * (high - low) / 2), axis=1)
 
 
@@ -47,7 +51,9 @@ def test_mass_in_a_window_even_when_it_is_tiny(wide, tolerance, start):
     v, a, w = rng.normal(0, 8, 300), np.exp(rng.uniform(-1.5, 3, 300)), rng.uniform(0.05, 0.95, 300)
     expected = quadrature(start, 4.9, v, a, w)
     with jax.enable_x64(wide):
-        value, gradient = jax.jit(jax.vmap(jax.value_and_grad(wfpt.log_mass, range(5))))(start + 0 * v, 4.9 + 0 * v, v, a, w)
+        value, gradient = jax.jit(jax.vmap(jax.value_and_grad(wfpt.log_mass, range(5))))(
+            start + 0 * v, 4.9 + 0 * v, v, a, w
+        )
     assert expected.min() < -200
     np.testing.assert_allclose(value, expected, rtol=tolerance, atol=tolerance)
     assert np.isfinite(gradient).all()

@@ -31,7 +31,11 @@ def toy(name, parameters, log_likelihood):
 
 
 NOISE = 0.7
-GAUSSIAN = toy("gaussian", [free("x", "mean")], lambda p, y: -(((y - p.x) / NOISE) ** 2) / 2 - np.log(NOISE * np.sqrt(2 * np.pi)))
+GAUSSIAN = toy(
+    "gaussian",
+    [free("x", "mean")],
+    lambda p, y: -(((y - p.x) / NOISE) ** 2) / 2 - np.log(NOISE * np.sqrt(2 * np.pi)),
+)
 TWO_MODES = toy(
     "two_modes",
     [free("x", "first"), free("y", "second")],

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
 import scipy.special
+from numpyro import distributions as dist
 
 from riskjax.errors import InputError
 

@@ -13,10 +13,10 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
 import scipy.special
 from jax import Array
 from jax.typing import ArrayLike
+from numpyro import distributions as dist
 
 # The value of t / a² at which one series hands over to the other.
 _HANDOVER = 0.15

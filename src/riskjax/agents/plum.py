@@ -152,7 +152,11 @@ def plum(
     parameters = [ALPHA, *(exponents if variant.two_exponents else [GAMMA]), THETA, *dict.fromkeys(starts)]
     parameters += DIFFUSION if timed else [TAU]
     if family == "plum_rt":
-        typical = TYPICAL_UNSCALED | {one.name: (0.3, 0.5) for one in starts} | {one.name: (0, 0.3) for one in [GAMMA, *exponents]}
+        typical = (
+            TYPICAL_UNSCALED
+            | {one.name: (0.3, 0.5) for one in starts}
+            | {one.name: (0, 0.3) for one in [GAMMA, *exponents]}
+        )
         parameters = [replace(one, typical=typical.get(one.name, one.typical)) for one in parameters]
     return Agent(
         name=f"{family}:{number}",

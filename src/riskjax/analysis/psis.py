@@ -23,7 +23,7 @@ def leave_one_out(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ordered = -np.sort(-log_likelihood.astype(float), axis=1)
     weights = ordered[:, -1:] - ordered
     tail, shapes = (
-        int(np.ceil(min(ordered.shape[1] / 5, 3 * ordered.shape[1] ** 0.5))),
+        int(min(ordered.shape[1] / 5, 3 * ordered.shape[1] ** 0.5)),
         np.zeros(len(ordered)),
     )
     for unit, row in enumerate(weights):

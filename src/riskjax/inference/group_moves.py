@@ -72,23 +72,26 @@ def _weights(population: Population, group: Array) -> Array:
 
 
 def _draw_coefficients(noise: Array, population: Population, state: State) -> Array:
+    """Found as a change from the present ones, which float32 holds better than the values themselves."""
     design = population.design * (population.member * population.real)[:, None, None]
     weights, used = _weights(population, state.group), population.used.T[:, None]
+    present, noise = (jnp.moveaxis(part, 0, -1) for part in (state.group[: len(noise)], noise))
     squares = jnp.einsum("gsqn,trn->gstqr", design, population.design)
-    sums = jnp.einsum("gsqn,tpcn->gstpcq", design, state.latent)
-    precision = (weights[..., None, None] * squares[:, :, :, None, None]).sum((0, 1, 2))
+    sums = jnp.einsum("gsqn,tpcn->gstpcq", design, state.latent - population.moments(state.group)[0])
     prior = (population.sd.T**-2)[:, None]
-    precision = (
-        precision * used[..., None] * used[..., None, :] + prior[..., None] * jnp.eye(len(noise))[None, None]
-    )
-    pull = (weights[..., None] * sums).sum((0, 1, 2)) * used + population.mean.T[:, None] * prior
-    noise = jnp.moveaxis(noise, 0, -1)
+    precision = (weights[..., None, None] * squares[:, :, :, None, None]).sum((0, 1, 2))
+    precision = precision * used[..., None] * used[..., None, :] + prior[..., None] * jnp.eye(noise.shape[-1])
+    pull = (weights[..., None] * sums).sum((0, 1, 2)) * used + (population.mean.T[:, None] - present) * prior
     if noise.shape[-1] == 1:
         # The usual case needs no call to LAPACK, which would cost more than the rest of this move.
-        return jnp.moveaxis((pull + noise * jnp.sqrt(precision[..., 0])) / precision[..., 0], -1, 0)
-    root = jnp.linalg.cholesky(precision)
-    shaken = pull + (root * noise[..., None, :]).sum(-1)
-    return jnp.moveaxis(jax.scipy.linalg.cho_solve((root, True), shaken[..., None])[..., 0], -1, 0)
+        change = (pull + noise * jnp.sqrt(precision[..., 0])) / precision[..., 0]
+    else:
+        root = jnp.linalg.cholesky(precision)
+        shaken = pull + (root * noise[..., None, :]).sum(-1)
+        change = jax.scipy.linalg.cho_solve((root, True), shaken[..., None])[..., 0]
+    # With an SD near 0 or a correlation near 1 the factorisation can fail. Staying put is then a valid move,
+    # because whether it fails does not depend on the coefficients.
+    return jnp.moveaxis(present + jnp.where(jnp.isfinite(change), change, 0), -1, 0)
 
 
 def _walk_spreads(steps: Array, population: Population, group: Array, latent: Array) -> Array:

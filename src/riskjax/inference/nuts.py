@@ -64,7 +64,9 @@ def _separately(target: Target, function: Callable, *arguments: Any) -> Any:
         return function(own, *arguments)
 
     if target.population.pooled:
-        return jax.tree.map(lambda x: x[None], function(target, *jax.tree.map(lambda x: x[0], arguments)))
+        return jax.tree.map(
+            lambda x: jnp.asarray(x)[None], function(target, *jax.tree.map(lambda x: x[0], arguments))
+        )
     return jax.vmap(one)(jnp.arange(len(target.population.real)), *arguments)
 
 

@@ -13,11 +13,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
 from jax import Array
+from numpyro import distributions as dist
 
 from riskjax.parameters import Prior
 
+# Below this, float32 cannot tell people apart, and a chain would never leave.
+SMALLEST_SD = 1e-6
 Matrix = list[list[Any]]
 
 
@@ -135,7 +137,9 @@ class Population:
         spreads = []
         for index, prior in enumerate(self.sigma_priors or ()):
             law, values = prior.distribution(), sigma[:, :, index].reshape(-1, group.shape[-1])
-            spreads.append(sum(jnp.where((values > 0) & law.support(values), law.log_prob(values), -jnp.inf)))
+            spreads.append(
+                sum(jnp.where((values > SMALLEST_SD) & law.support(values), law.log_prob(values), -jnp.inf))
+            )
         # Under LKJ the partial correlations are independent, with symmetric beta distributions.
         for (early, _), value in zip(self.pairs, partial, strict=True):
             exponent = self.concentration[:, None] - 1 + (self.sessions - 2 - early) / 2

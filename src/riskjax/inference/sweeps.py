@@ -50,7 +50,9 @@ def move_group(
     state = group_moves.given_people(noise[:given].reshape(-1, parameters, chains), target.population, state)
 
     def with_people(state: State, step: Array) -> tuple[State, Array]:
-        state, direction, accepted = group_moves.carrying_people(noise[given:], uniform[0], target, carry, step, state)
+        state, direction, accepted = group_moves.carrying_people(
+            noise[given:], uniform[0], target, carry, step, state
+        )
         return state, step * jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
 
     return jax.lax.cond(carrying, with_people, lambda *same: same, state, step)

@@ -12,7 +12,6 @@ from riskjax.errors import InputError, require_counts
 from riskjax.tasks import m_score
 from riskjax.tasks.task import Columns, Rows, Statistic, Task, mean_by, place_in_group, running_total
 
-
 STRETCH = 8
 
 

@@ -60,7 +60,10 @@ class PlayPass(DeckTask):
         length, deck, played = np.bincount(rows.run), rows.columns["deck"] - 1, rows.columns["play"] == 1
         offers = np.zeros((len(length), length.max()), int)
         offers[rows.run, rows.position] = deck
-        outcomes, unseen = rows.columns["outcome"][None, played] / self.payscale, self._net_cards(length.max())
+        outcomes, unseen = (
+            rows.columns["outcome"][None, played] / self.payscale,
+            self._net_cards(length.max()),
+        )
         cards = decks.replayed_cards(rng, rows.run[played], deck[played], outcomes, unseen, len(length))
         return Schedule(offers, cards, length)
 
