@@ -21,9 +21,7 @@ def from_prior(rng, agent, sessions):
 
     def draw(part):
         priors = (getattr(one, part) for one in agent.parameters)
-        return np.array(
-            [laws[prior.family](*prior.arguments).rvs(sessions, random_state=rng) for prior in priors]
-        ).T
+        return np.array([laws[prior.family](*prior.arguments).rvs(sessions, random_state=rng) for prior in priors]).T
 
     return draw("mu"), draw("sigma"), rng.uniform(-1, 1, len(agent.names))
 
@@ -37,23 +35,17 @@ def ranks(agent, cohorts, people, sessions, seed=0, **sampling):
         noise = rng.normal(size=(people, sessions, len(r)))
         noise[:, 1:] = r * noise[:, :1] + np.sqrt(1 - r**2) * noise[:, 1:]
         latent = (mu + sigma * noise).reshape(-1, len(r))
-        truth = runs.assign(
-            **{one.name: one.link(z) for one, z in zip(agent.parameters, latent.T, strict=True)}
-        )
+        truth = runs.assign(**{one.name: one.link(z) for one, z in zip(agent.parameters, latent.T, strict=True)})
         data = rj.simulate(agent, params=truth, seed=cohort)
         fit = rj.fit(agent, data, seed=cohort, **sampling)
         for index, name in enumerate(agent.names):
-            truths = {"mu": mu[-1, index], "sigma": sigma[-1, index]} | (
-                {"retest_r": r[index]} if sessions > 1 else {}
-            )
+            truths = {"mu": mu[-1, index], "sigma": sigma[-1, index]} | ({"retest_r": r[index]} if sessions > 1 else {})
             for quantity, value in truths.items():
                 draws = fit.variable(quantity).sel(parameter=name).isel(session=-1, missing_dims="ignore")
                 found.setdefault(f"{quantity} of {name}", []).append(float((draws < value).mean()))
             found.setdefault(f"one person's {name}", []).append((fit.by_run(name)[0] < truth[name][0]).mean())
         total = rj.log_likelihood(agent, data, truth)["log_likelihood"].sum()
-        found.setdefault("log-likelihood", []).append(
-            (fit.by_run("responses", "log_likelihood").sum(0) < total).mean()
-        )
+        found.setdefault("log-likelihood", []).append((fit.by_run("responses", "log_likelihood").sum(0) < total).mean())
     return found
 
 
@@ -82,10 +74,6 @@ if __name__ == "__main__":
     parser.add_argument("--out", help="a JSON file")
     a = parser.parse_args()
     report(
-        {
-            "calibration": uniformity(
-                ranks(rj.agent(a.model), a.cohorts, a.people, a.sessions, draws=100, max_rounds=1)
-            )
-        },
+        {"calibration": uniformity(ranks(rj.agent(a.model), a.cohorts, a.people, a.sessions, draws=100, max_rounds=1))},
         a.out,
     )

@@ -32,9 +32,7 @@ def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseli
         folder = Path(name)
         data, draws = folder / "data.csv", folder / "draws.npz"
         # In a process of its own, so that this one holds no GPU memory while the others run.
-        whole_process(
-            [sys.executable, "-c", PREPARE, data, model, people or "", sessions, *files], folder / "setup"
-        )
+        whole_process([sys.executable, "-c", PREPARE, data, model, people or "", sessions, *files], folder / "setup")
         for label in (label for label in ("cold", "warm") if label in contenders):
             out = folder / label
             command = [
@@ -71,9 +69,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", help="by default, a simulated cohort")
     parser.add_argument("--model", default="orl")
-    parser.add_argument(
-        "--people", type=int, help="how many to simulate (default 40), or to take from the files"
-    )
+    parser.add_argument("--people", type=int, help="how many to simulate (default 40), or to take from the files")
     parser.add_argument("--sessions", type=int, default=1, help="how many to simulate")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--baseline", nargs=2, type=int, default=(4, 1000), metavar=("CHAINS", "DRAWS"))

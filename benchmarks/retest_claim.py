@@ -32,9 +32,7 @@ def study(seed, truth):
             "high": row.hdi_high,
         }
     fits = (rj.fit("orl", data.select(sessions=[session]), seed=seed, **sampling) for session in (1, 2))
-    first, second = (
-        fit.subjects().pivot(index="subject", columns="parameter", values="mean") for fit in fits
-    )
+    first, second = (fit.subjects().pivot(index="subject", columns="parameter", values="mean") for fit in fits)
     for name in truth:
         yield {"approach": "two-stage", "parameter": name} | correlate(
             first[name], second[name], np.random.default_rng(seed)
@@ -50,11 +48,7 @@ if __name__ == "__main__":
     truth = dict.fromkeys(TRUTH, 0.0) if a.null else TRUTH
     rows = pd.DataFrame(row for seed in range(a.studies) for row in study(seed, truth))
     rows["truth"] = rows["parameter"].map(truth)
-    rows = rows.assign(
-        bias=rows["r"] - rows["truth"], coverage=rows["truth"].between(rows["low"], rows["high"])
-    )
+    rows = rows.assign(bias=rows["r"] - rows["truth"], coverage=rows["truth"].between(rows["low"], rows["high"]))
     rows = rows.assign(width=rows["high"] - rows["low"], excludes_0=rows["low"] * rows["high"] > 0)
     columns = ["truth", "bias", "coverage", "width", "excludes_0"]
-    report(
-        {"claim": rows.groupby(["approach", "parameter"], sort=False)[columns].mean().reset_index()}, a.out
-    )
+    report({"claim": rows.groupby(["approach", "parameter"], sort=False)[columns].mean().reset_index()}, a.out)

@@ -56,9 +56,7 @@ def throughput(rows, people):
     for name in NAMES:
         problem, chains = set_up(name, rj.simulate(name, people=people)).problem, 8
         target = jax.device_put(problem.target(chains, differentiable=True)[0])
-        typical = np.array([one.typical[0] - one.below_fastest for one in problem.agent.parameters])[
-            :, None, None
-        ]
+        typical = np.array([one.typical[0] - one.below_fastest for one in problem.agent.parameters])[:, None, None]
         latent = jnp.asarray(typical + np.zeros((chains, len(target.population.real))))
         measure(
             name,
@@ -140,9 +138,7 @@ def main():
         "recovery": [3 if a.quick else 20],
     }
     tables = {
-        name: [row for size in sizes[name] for row in in_a_process(name, size)]
-        for name in sizes
-        if name in a.only
+        name: [row for size in sizes[name] for row in in_a_process(name, size)] for name in sizes if name in a.only
     }
     if "baselines" in a.only:
         tables["baselines"] = race(

@@ -22,16 +22,10 @@ def check_same_likelihood(model, data):
     """Both sides must compute one likelihood. They are compared at the first block's true values."""
     agent, block = rj.agent(model), data.select(subjects=data.subjects[:1], sessions=[1])
     truth = data.truth.iloc[0]
-    latent = [
-        truth["t0"] if one.below_fastest else one.link.inverse(truth[one.name]) for one in agent.parameters
-    ]
+    latent = [truth["t0"] if one.below_fastest else one.link.inverse(truth[one.name]) for one in agent.parameters]
     latent[7:] = [np.log(t0 / (1 - t0)) for t0 in latent[7:]]
-    theirs = numba_demc.log_likelihoods(
-        np.array([latent]), numba_demc.decisions(block.trials), 1.0, agent.timed
-    )
-    np.testing.assert_allclose(
-        theirs, rj.log_likelihood(agent, block, data.truth)["log_likelihood"], rtol=1e-4
-    )
+    theirs = numba_demc.log_likelihoods(np.array([latent]), numba_demc.decisions(block.trials), 1.0, agent.timed)
+    np.testing.assert_allclose(theirs, rj.log_likelihood(agent, block, data.truth)["log_likelihood"], rtol=1e-4)
 
 
 def race(model, people, sample, folder):
@@ -57,9 +51,7 @@ def race(model, people, sample, folder):
         worst([np.stack([fit.by_run(name)[run].reshape(4, -1) for name in fit.links], -1)])["ess"]
         for run in range(sample)
     ]
-    whole_process(
-        [sys.executable, numba_demc.__file__, model, folder / "sample.csv", folder / "theirs.npz"], None
-    )
+    whole_process([sys.executable, numba_demc.__file__, model, folder / "sample.csv", folder / "theirs.npz"], None)
     with np.load(folder / "theirs.npz") as saved:
         theirs, seconds = (
             [worst([draws])["ess"] for draws in saved["draws"]],
@@ -86,9 +78,7 @@ def race(model, people, sample, folder):
             for key in ("median_ess", "lowest_ess")
         }
 
-    estimates = fit.subjects().merge(
-        data.truth.melt(["subject", "session"], var_name="parameter", value_name="truth")
-    )
+    estimates = fit.subjects().merge(data.truth.melt(["subject", "session"], var_name="parameter", value_name="truth"))
     recovery = [
         {
             "parameter": name,
@@ -110,9 +100,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=["plum", "plum_rt"])
     parser.add_argument("--people", type=int, default=82, help="each plays two blocks")
-    parser.add_argument(
-        "--sample", type=int, default=12, help="the blocks that the baseline fits; an even number"
-    )
+    parser.add_argument("--sample", type=int, default=12, help="the blocks that the baseline fits; an even number")
     parser.add_argument("--out", help="a JSON file")
     a, tables = parser.parse_args(), {}
     for model in a.models:

@@ -22,10 +22,7 @@ CHECKED = ["plum:1", "plum:3", "plum:14", "plum:20", "plum:27"]
 
 def sweep(blocks, checked_blocks, folder):
     truth = np.resize(list(VARIANTS), blocks)
-    parts = [
-        rj.simulate(f"plum:{n}", people=int((truth == n).sum()), seed=n).trials
-        for n in np.unique(truth).tolist()
-    ]
+    parts = [rj.simulate(f"plum:{n}", people=int((truth == n).sum()), seed=n).trials for n in np.unique(truth).tolist()]
     trials = pd.concat([part.assign(subject=f"{n}-" + part["subject"]) for n, part in enumerate(parts, 1)])
     write_csv(trials, folder / "data.csv")
     command = [

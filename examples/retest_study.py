@@ -9,12 +9,8 @@ import riskjax as rj
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("files", nargs="*", help="data with two or more sessions")
-parser.add_argument(
-    "--self-reports", help="a table with subject, perhaps session, and a column for each measure"
-)
-parser.add_argument(
-    "--exclude", nargs="*", default=[], help="outliers; the study is then also run without them"
-)
+parser.add_argument("--self-reports", help="a table with subject, perhaps session, and a column for each measure")
+parser.add_argument("--exclude", nargs="*", default=[], help="outliers; the study is then also run without them")
 parser.add_argument("--people", type=int, default=50, help="how many to simulate")
 parser.add_argument("--out", type=Path, default=Path("retest-study"))
 arguments = parser.parse_args()

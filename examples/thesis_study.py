@@ -16,11 +16,7 @@ parser.add_argument("--variants", type=int, nargs="+", default=range(1, 33), hel
 parser.add_argument("--out", type=Path, default=Path("thesis-study"))
 arguments = parser.parse_args()
 
-data = (
-    rj.read(arguments.files)
-    if arguments.files
-    else rj.simulate("plum_rt", people=arguments.people, sessions=2)
-)
+data = rj.read(arguments.files) if arguments.files else rj.simulate("plum_rt", people=arguments.people, sessions=2)
 print(data.account())
 arguments.out.mkdir(parents=True)
 

@@ -45,9 +45,7 @@ def typical(agent):
 
 
 def edge_cohort(task):
-    people = [
-        pd.DataFrame(rows, columns=COLUMNS[task]).assign(subject=name) for name, rows in EDGES[task].items()
-    ]
+    people = [pd.DataFrame(rows, columns=COLUMNS[task]).assign(subject=name) for name, rows in EDGES[task].items()]
     return rj.Cohort(task, pd.concat(people, ignore_index=True).assign(session=1, trial=1))
 
 
@@ -88,9 +86,9 @@ def test_simulation_agrees_with_the_likelihood(name):
     for one in agent.parameters:
         step = 0.02 * one.typical[1]
         up, down = (
-            rj.log_likelihood(
-                agent, cohort, typical(agent) | {one.name: one.link(np.array(one.typical[0] + shift))}
-            )["log_likelihood"]
+            rj.log_likelihood(agent, cohort, typical(agent) | {one.name: one.link(np.array(one.typical[0] + shift))})[
+                "log_likelihood"
+            ]
             for shift in (step, -step)
         )
         assert abs((up - down).mean()) < 4 * (up - down).sem(), one.name
@@ -98,15 +96,8 @@ def test_simulation_agrees_with_the_likelihood(name):
     backwards = rj.Cohort(
         cohort.task, cohort.trials.sort_values("subject", ascending=False, kind="stable", ignore_index=True)
     )
-    np.testing.assert_array_equal(
-        rj.log_likelihood(agent, backwards, typical(agent))["log_likelihood"][::-1], centre
-    )
-    assert (
-        rj.read(cohort.trials)
-        .trials[cohort.trials.columns]
-        .astype(cohort.trials.dtypes)
-        .equals(cohort.trials)
-    )
+    np.testing.assert_array_equal(rj.log_likelihood(agent, backwards, typical(agent))["log_likelihood"][::-1], centre)
+    assert rj.read(cohort.trials).trials[cohort.trials.columns].astype(cohort.trials.dtypes).equals(cohort.trials)
 
 
 def test_vmapping_an_agent_gives_what_broadcasting_does(small):
@@ -142,9 +133,9 @@ def test_other_bags_come_from_the_data():
 def test_an_empty_deck_leaves_the_softmax():
     trials = pd.DataFrame({"subject": "a", "choice": [1, 1, 2, 3], "gain": 100.0, "loss": 0.0})
     blind = {"a_rew": 0, "a_pun": 0, "k": 0, "beta_f": 0, "beta_p": 0}
-    assert rj.log_likelihood(rj.agent("orl", deck_size=2), trials, blind)["log_likelihood"][
-        0
-    ] == pytest.approx(-np.log(144))
+    assert rj.log_likelihood(rj.agent("orl", deck_size=2), trials, blind)["log_likelihood"][0] == pytest.approx(
+        -np.log(144)
+    )
     with pytest.raises(rj.InputError, match=r"person a.*deck_size"):
         rj.log_likelihood(rj.agent("orl", deck_size=1), trials, blind)
     drawn = rj.simulate(rj.agent("orl", deck_size=30), people=20).trials.groupby(["subject", "choice"]).size()

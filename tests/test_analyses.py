@@ -15,9 +15,7 @@ def test_predictive_checks_cover_a_true_model(small, small_fit):
     curves, people = rj.predictive(small_fit)
     assert set(curves["statistic"]) == {"deck A", "deck B", "deck C", "deck D", "win-stay", "lose-shift"}
     first = small.trials.query("trial <= 20")
-    assert (
-        curves.query("statistic == 'deck B' and x == 1")["observed"].item() == (first["choice"] == 2).mean()
-    )
+    assert curves.query("statistic == 'deck B' and x == 1")["observed"].item() == (first["choice"] == 2).mean()
     for table in (curves, people):
         assert table["observed"].between(table["low_95"], table["high_95"]).mean() > 0.85
     assert (against_chance(small_fit)["gain"] > -3).all()

@@ -44,9 +44,7 @@ def test_fit_writes_its_files_and_text_stays_text(file, tmp_path, capsys):
 
 
 def test_an_unconverged_fit_is_written_and_exits_3(file, tmp_path, capsys):
-    assert (
-        main(["fit", "orl", file, "--out", str(tmp_path / "out"), "--draws", "100", "--max-rounds", "1"]) == 3
-    )
+    assert main(["fit", "orl", file, "--out", str(tmp_path / "out"), "--draws", "100", "--max-rounds", "1"]) == 3
     assert "NOT converged" in capsys.readouterr().err
     found = json.loads((tmp_path / "out/diagnostics.json").read_text())
     assert not found["converged"] and found["unconverged_people"] and found["min_ess_bulk"] < 400
@@ -80,9 +78,7 @@ def test_help_and_input_errors_load_no_jax(tmp_path):
     (tmp_path / "bad.csv").write_text("subject,choice,gain,loss\na,1,100,0\na,7,100,0\n")
     program = "import sys\nfrom riskjax.cli import main\ntry: sys.exit(main(sys.argv[1:]))\nfinally: print('jax' in sys.modules)"
     for words, code in ((["--help"], 0), (["fit", "orl", "bad.csv", "--out", "out"], 2)):
-        done = subprocess.run(
-            [sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True, text=True
-        )
+        done = subprocess.run([sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == code and done.stdout.endswith("False\n") and "Traceback" not in done.stderr
     assert "bad.csv" in done.stderr and "row 3" in done.stderr and not (tmp_path / "out").exists()
 

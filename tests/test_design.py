@@ -38,11 +38,7 @@ def test_planted_effects_and_a_correlation_are_recovered():
     [
         ({"covariates": pd.concat([PEOPLE, PEOPLE[:1].assign(group="b")])}, "more than one group for p0"),
         (
-            {
-                "covariates": pd.concat(
-                    [PEOPLE.assign(session=1), PEOPLE.assign(session=2, group=list("abbb"))]
-                )
-            },
+            {"covariates": pd.concat([PEOPLE.assign(session=1), PEOPLE.assign(session=2, group=list("abbb"))])},
             "p1: in more than one",
         ),
         ({"covariates": pd.concat([PEOPLE, PEOPLE[:1].assign(subject="P9")])}, "P9, with no trials"),

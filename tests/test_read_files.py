@@ -170,9 +170,7 @@ TIDY = {
 @pytest.mark.parametrize("task", TIDY)
 def test_a_tidy_table_reads_back_unchanged(tmp_path, task):
     ids = ["007", "=1+1", "'=1+1", "-5", "@x", "<b>", "NA", "1e5", 'a,"b"', "total"]
-    people = [
-        pd.DataFrame({"subject": name, "session": "004", "trial": [1, 2], **TIDY[task]}) for name in ids
-    ]
+    people = [pd.DataFrame({"subject": name, "session": "004", "trial": [1, 2], **TIDY[task]}) for name in ids]
     frame = pd.concat(people, ignore_index=True)
     write_csv(frame, tmp_path / "tidy.csv")
     cohort = read(tmp_path / "tidy.csv")

@@ -88,9 +88,7 @@ def test_options_settle_what_was_refused():
         read(tenfold)
     assert cards(read(tenfold, payoff_unit=0.1)) == times(2)
     assert cards(read(table(loss=[0, -1250, 25, 0, 0, 50]), loss_sign="ignore")) == times(2)
-    assert (
-        read(table(choice=[1, 2, 99, 4, 0, 3]), missed="0, 99").trials["trial"].tolist() == [1, 2, 4, 6] * 2
-    )
+    assert read(table(choice=[1, 2, 99, 4, 0, 3]), missed="0, 99").trials["trial"].tolist() == [1, 2, 4, 6] * 2
 
 
 def test_decks_that_may_count_from_either():
@@ -126,9 +124,7 @@ def test_sessions_stacked_under_one_id(drop):
     frame = table(["a", "b", "a"]).drop(columns=drop)
     with pytest.raises(InputError, match=r"person a, row 13.*stacked.*--same-id sessions"):
         read(frame)
-    runs = {
-        how: read(frame, same_id=how).runs.to_numpy().tolist() for how in ("sessions", "people", "continue")
-    }
+    runs = {how: read(frame, same_id=how).runs.to_numpy().tolist() for how in ("sessions", "people", "continue")}
     assert runs["sessions"] == [["a", 1, 6], ["a", 2, 6], ["b", 1, 6]]
     assert runs["people"] == [["a", 1, 6], ["a#2", 1, 6], ["b", 1, 6]]
     assert runs["continue"] == [["a", 1, 12], ["b", 1, 6]]

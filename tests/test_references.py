@@ -33,18 +33,14 @@ def test_plain_loops(data_dir, reference, name):
     for row in reference(name):
         assert computed(data_dir, row) == pytest.approx(row["log_likelihood"], rel=1e-4), row
         if "log_likelihood_thesis" in row:
-            assert computed(data_dir, row, renormalise=False) == pytest.approx(
-                row["log_likelihood_thesis"], rel=1e-4
-            )
+            assert computed(data_dir, row, renormalise=False) == pytest.approx(row["log_likelihood_thesis"], rel=1e-4)
 
 
 def test_bart_scores(data_dir, reference):
     for row in reference("bart_scores"):
         block = read(data_dir / row["file"]).select(sessions=[row["session"]])
         scores = rj.scores(block).iloc[0]
-        assert [scores["m"], scores["adjusted_score"]] == pytest.approx(
-            [row["m"], row["adjusted_score"]], rel=1e-9
-        )
+        assert [scores["m"], scores["adjusted_score"]] == pytest.approx([row["m"], row["adjusted_score"]], rel=1e-9)
         assert list(rj.scores(block, by_balloon=True)["m"]) == pytest.approx(row["m_by_balloon"], abs=1e-7)
 
 

@@ -26,9 +26,7 @@ def test_layout_and_tables(small_fit):
         small_fit.subjects().query("subject == 's003' and parameter == 'k'").iloc[0],
         posterior["k"].sel(subject="s003"),
     )
-    assert [row["mean"], row["sd"]] == pytest.approx(
-        [float(draws.mean()), float(draws.std(ddof=1))], rel=1e-5
-    )
+    assert [row["mean"], row["sd"]] == pytest.approx([float(draws.mean()), float(draws.std(ddof=1))], rel=1e-5)
     assert ((draws >= row["hdi_low"]) & (draws <= row["hdi_high"])).mean() == pytest.approx(0.95, abs=0.002)
     assert small_fit.reliability().empty and small_fit.converged
 
@@ -70,9 +68,7 @@ def test_every_released_format_opens_whole(path, tmp_path):
     fit, expected = rj.load(path), json.loads(path.with_suffix(".json").read_text())
     assert fit.data.subjects == expected["subjects"] and len(fit.data.trials) == expected["rows"]
     for table in ("subjects", "group", "reliability", "contrasts"):
-        assert list(getattr(fit, table)()["mean"]) == pytest.approx(
-            expected[f"{table}_means"], rel=1e-5, abs=1e-6
-        )
+        assert list(getattr(fit, table)()["mean"]) == pytest.approx(expected[f"{table}_means"], rel=1e-5, abs=1e-6)
     fit.write(tmp_path / "again")
     assert (tmp_path / "again/report.html").stat().st_size > 10_000
 
@@ -124,7 +120,9 @@ def test_a_full_disk_damages_nothing(small_fit, tmp_path, monkeypatch):
 def test_a_kill_midway_damages_nothing(tmp_path):
     with files.new_folder(tmp_path / "out", overwrite=False) as folder:
         (folder / "a.csv").write_text("old")
-    program = "import os, sys\nfrom riskjax import files\nwith files.new_folder(sys.argv[1], overwrite=True) as folder:\n"
+    program = (
+        "import os, sys\nfrom riskjax import files\nwith files.new_folder(sys.argv[1], overwrite=True) as folder:\n"
+    )
     program += "    (folder / 'a.csv').write_text('new')\n    os._exit(9)"
     assert subprocess.run([sys.executable, "-c", program, tmp_path / "out"]).returncode == 9
     assert (tmp_path / "out/a.csv").read_text() == "old"

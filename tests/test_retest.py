@@ -15,20 +15,14 @@ def data():
 
 @pytest.fixture(scope="module")
 def study(data):
-    reports = rj.scores(data).assign(
-        copy=lambda table: 10 * table["good_decks"].where(table["subject"] != "s003")
-    )
-    return rj.retest(
-        data, "pvl_decay", self_reports=reports[["subject", "session", "copy"]], exclude=["s017"]
-    )
+    reports = rj.scores(data).assign(copy=lambda table: 10 * table["good_decks"].where(table["subject"] != "s003"))
+    return rj.retest(data, "pvl_decay", self_reports=reports[["subject", "session", "copy"]], exclude=["s017"])
 
 
 def test_the_four_models(data, study):
     assert study.converged and "s017" not in set(study.estimates["subject"])
     assert study.reliability.groupby("model").size().to_dict() == {1: 1, 2: 1, 3: 4, 4: 4}
-    wide = rj.scores(data.select(exclude="s017")).pivot(
-        index="subject", columns="session", values="good_decks"
-    )
+    wide = rj.scores(data.select(exclude="s017")).pivot(index="subject", columns="session", values="good_decks")
     first = study.reliability.iloc[0]
     assert (
         first["r"] == pytest.approx(wide[1].corr(wide[2]))
@@ -57,17 +51,13 @@ def test_other_measures_of_reliability(study):
     first, second = fit.links["retention"](mu + sigma * noise).swapaxes(0, 1)
     pearson = scipy.stats.pearsonr(first, second, axis=1).statistic
     spread = first.var(1) + second.var(1) + (first.mean(1) - second.mean(1)) ** 2
-    measures = (
-        fit.reliability(every_measure=True).query("parameter == 'retention'").set_index("measure")["mean"]
-    )
+    measures = fit.reliability(every_measure=True).query("parameter == 'retention'").set_index("measure")["mean"]
     assert measures["natural_scale_correlation"] == pytest.approx(pearson.mean(), abs=0.003)
     assert measures["intraclass_correlation"] == pytest.approx(
         (2 * pearson * first.std(1) * second.std(1) / spread).mean(), abs=0.003
     )
     table = fit.reliability()
-    assert (
-        list(table["weakly_informed"]) == list(table["sd"] > 0.7 / 3**0.5) and table["weakly_informed"].any()
-    )
+    assert list(table["weakly_informed"]) == list(table["sd"] > 0.7 / 3**0.5) and table["weakly_informed"].any()
 
 
 def test_files_and_figures(study, tmp_path):

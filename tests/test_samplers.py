@@ -98,9 +98,10 @@ def test_three_sessions_groups_and_coupled_parameters_agree_with_nuts():
         )
         assert (abs(mean - other_mean) / sd).max() < 0.15, name
         assert abs(sd / other_sd - 1).max() < 0.12, name
-    assert ours.subjects().query("not has_data")[
-        ["subject", "session"]
-    ].drop_duplicates().values.tolist() == [["p0", 1], ["p1", 3]]
+    assert ours.subjects().query("not has_data")[["subject", "session"]].drop_duplicates().values.tolist() == [
+        ["p0", 1],
+        ["p1", 3],
+    ]
 
 
 def test_calibration():
@@ -114,10 +115,7 @@ def test_calibration():
         }
         data = rj.simulate(agent, people=6, seed=seed, **population)
         fit = rj.fit(agent, data, seed=seed, draws=100, max_rounds=1)
-        group = [
-            (fit.variable(name) < truth).mean(("chain", "draw"))
-            for name, truth in (("mu", mu), ("sigma", sigma))
-        ]
+        group = [(fit.variable(name) < truth).mean(("chain", "draw")) for name, truth in (("mu", mu), ("sigma", sigma))]
         ranks.append([*group, [(fit.by_run(name)[0] < data.truth[name][0]).mean() for name in agent.names]])
     for kind in np.array(ranks).swapaxes(0, 1):
         assert scipy.stats.kstest(kind.ravel(), "uniform").pvalue > 0.01
@@ -126,9 +124,7 @@ def test_calibration():
 def test_the_numpyro_model_is_the_same_posterior(small):
     model = rj.numpyro_model("orl", small)
     trace = numpyro.handlers.trace(numpyro.handlers.seed(jax.tree_util.Partial(model), 0)).get_trace()
-    params = small.truth.assign(
-        **{name: np.asarray(trace[name]["value"][0]) for name in rj.agent("orl").names}
-    )
+    params = small.truth.assign(**{name: np.asarray(trace[name]["value"][0]) for name in rj.agent("orl").names})
     expected = rj.log_likelihood("orl", small, params)["log_likelihood"].sum()
     assert float(trace["responses"]["fn"].log_factor) == pytest.approx(expected, rel=1e-4)
     assert isinstance(trace["sigma_3"]["fn"].base_dist.base_dist, dist.HalfCauchy)
@@ -148,9 +144,7 @@ def test_de_mcmc_on_its_own():
 
 def test_seeds_and_float64():
     data = measurements(Y)
-    first, again, other = (
-        rj.fit(GAUSSIAN, data, seed=seed, draws=100, max_rounds=1).by_run("x") for seed in (1, 1, 2)
-    )
+    first, again, other = (rj.fit(GAUSSIAN, data, seed=seed, draws=100, max_rounds=1).by_run("x") for seed in (1, 1, 2))
     assert (first == again).all() and (first != other).any()
     with jax.enable_x64():
         wide = rj.fit(replace(GAUSSIAN, name="wide"), data)

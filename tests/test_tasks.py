@@ -10,9 +10,7 @@ from riskjax.tasks import decks, m_score
 
 def test_the_standard_decks():
     gains, losses = decks.standard_cards(40, None, None)
-    np.testing.assert_array_equal(
-        (gains - losses).reshape(4, 4, 10).sum(axis=2).T, [[-250, -250, 250, 250]] * 4
-    )
+    np.testing.assert_array_equal((gains - losses).reshape(4, 4, 10).sum(axis=2).T, [[-250, -250, 250, 250]] * 4)
 
 
 def test_igt_scores():
@@ -35,13 +33,8 @@ def test_worth_of_pumping_is_the_best_of_all_stopping_points(low, width, data, h
     high = low + width
     index = data.draw(st.integers(1, high + 1))
     survival = [np.mean(np.arange(low, high + 1) >= pumps) for pumps in range(high + 2)]
-    best = max(
-        survival[k] / survival[index - 1] * (held + reward + (k - index) * 0.15)
-        for k in range(index, high + 2)
-    )
-    assert m_score.worth_of_pumping(index, held, reward, low, high, 0.15) == pytest.approx(
-        best - held, abs=1e-12
-    )
+    best = max(survival[k] / survival[index - 1] * (held + reward + (k - index) * 0.15) for k in range(index, high + 2))
+    assert m_score.worth_of_pumping(index, held, reward, low, high, 0.15) == pytest.approx(best - held, abs=1e-12)
 
 
 def test_a_replay_deals_own_cards_first_and_then_others():

@@ -45,9 +45,7 @@ def test_choice_against_rt(fits):
         assert len(stops) == 8 * 18 and stops["pumps"].between(stops["low_95"], stops["high_95"]).mean() > 0.9
     strays = thesis.predictive_strays(*plays)
     np.testing.assert_allclose(strays.values["difference"], plays[1].m["stray"] - plays[0].m["stray"])
-    assert [
-        len(figure.axes) for figure in (plots.choice_against_rt(widths), plots.stopping_points(plays[0]))
-    ] == [4, 2]
+    assert [len(figure.axes) for figure in (plots.choice_against_rt(widths), plots.stopping_points(plays[0]))] == [4, 2]
 
 
 def test_plum_fits_hierarchically():

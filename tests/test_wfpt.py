@@ -19,9 +19,7 @@ def test_values_and_gradients(wide, tolerance):
         inputs = TABLE[["t", "v", "a", "w"]].to_numpy().T
         value, gradient = jax.jit(jax.vmap(jax.value_and_grad(wfpt.log_density, range(4))))(*inputs)
     expected = TABLE[["log_density_lower", "d_t", "d_v", "d_a", "d_w"]].to_numpy().T
-    assert (
-        np.abs(np.array([value, *gradient]) - expected) / np.maximum(np.abs(expected), 1)
-    ).max() < tolerance
+    assert (np.abs(np.array([value, *gradient]) - expected) / np.maximum(np.abs(expected), 1)).max() < tolerance
 
 
 def quadrature(start, end, v, a, w):
@@ -30,9 +28,7 @@ def quadrature(start, end, v, a, w):
     low, high = np.log(start), np.log(end)
     log_t = low + (high - low) * (nodes + 1) / 2
     with jax.enable_x64():
-        density = np.asarray(
-            jax.jit(wfpt.log_density)(np.exp(log_t), *(np.asarray(x)[:, None] for x in (v, a, w)))
-        )
+        density = np.asarray(jax.jit(wfpt.log_density)(np.exp(log_t), *(np.asarray(x)[:, None] for x in (v, a, w))))
     return logsumexp(density + log_t + np.log(weights * (high - low) / 2), axis=1)
 
 

@@ -67,9 +67,7 @@ def log_likelihoods(points, rows, fastest, timed):
     for chain, z in enumerate(points):
         alpha, gamma, theta, scale = logistic(z[0]), 2 * logistic(z[1]), z[2], math.exp(z[4])
         estimates = np.full(3, 60 * logistic(z[3]))
-        a, w, t0 = (
-            (25 * logistic(z[5]), logistic(z[6]), fastest * logistic(z[7])) if timed else (0.0, 0.0, 0.0)
-        )
+        a, w, t0 = (25 * logistic(z[5]), logistic(z[6]), fastest * logistic(z[7])) if timed else (0.0, 0.0, 0.0)
         for row in rows:
             i, bag, reward, held, mean_reward, pump, popped, rt = row
             n = estimates[int(bag)]
@@ -83,9 +81,7 @@ def log_likelihoods(points, rows, fastest, timed):
                 v, start = (scale - value, w) if pump else (value - scale, 1 - w)
                 window = survival(0.2 - t0, v, a, start) - survival(5 - t0, v, a, start)
                 totals[chain] += (
-                    log_density(max(rt - t0, 1e-9), v, a, start) - math.log(window)
-                    if window > 1e-12
-                    else -1e4
+                    log_density(max(rt - t0, 1e-9), v, a, start) - math.log(window) if window > 1e-12 else -1e4
                 )
             if popped or not pump:
                 estimates[int(bag)] += alpha * ((1 - p) * (i - n) if popped else p * abs(n - i))
@@ -97,9 +93,7 @@ def decisions(block):
     held = (by_balloon.cumsum() - block["reward"]).round(6).clip(lower=0)
     bag = block.groupby(["bag_low", "bag_high"]).ngroup()
     columns = by_balloon.cumcount() + 1, bag, block["reward"], held, block["reward"].expanding().mean()
-    return np.ascontiguousarray(
-        np.array([*columns, block["pump"], block["popped"], block["rt"].fillna(0)], float).T
-    )
+    return np.ascontiguousarray(np.array([*columns, block["pump"], block["popped"], block["rt"].fillna(0)], float).T)
 
 
 def fit(rows, timed):
@@ -117,9 +111,7 @@ def fit(rows, timed):
         for own, other in ((slice(half), slice(half, None)), (slice(half, None), slice(half))):
             one = rng.integers(half, size=half)
             gaps = points[other][one] - points[other][(one + rng.integers(1, half, half)) % half]
-            proposed = (
-                points[own] + rng.uniform(0.4, 1, (half, 1)) * gaps + rng.uniform(-1e-4, 1e-4, gaps.shape)
-            )
+            proposed = points[own] + rng.uniform(0.4, 1, (half, 1)) * gaps + rng.uniform(-1e-4, 1e-4, gaps.shape)
             if iteration < -300:
                 proposed += rng.uniform(size=(half, 1)) * (points[heights.argmax()] - points[own])
             reached = log_posterior(proposed)

@@ -66,9 +66,7 @@ def from_riskjax(name, path):
 def main(name, path, out, chains=4, draws=1000):
     chains, draws = int(chains), int(draws)
     numpyro.set_host_device_count(chains)
-    table, trials, log_likelihood, links, spreads = (
-        by_hand(path) if name == "orl" else from_riskjax(name, path)
-    )
+    table, trials, log_likelihood, links, spreads = by_hand(path) if name == "orl" else from_riskjax(name, path)
     keys = pd.factorize(table["subject"])[0], pd.factorize(table["session"], sort=True)[0]
     trials = jax.tree.map(lambda values: padded(values, *keys), trials)
     mask = padded(np.arange(len(table)), *keys) > 0
@@ -77,21 +75,15 @@ def main(name, path, out, chains=4, draws=1000):
 
     def model():
         mu = numpyro.sample("mu", dist.Normal().expand((len(links), sessions)))
-        sigma = jnp.stack(
-            [numpyro.sample(f"sigma{i}", law.expand((sessions,))) for i, law in enumerate(spreads)]
-        )
+        sigma = jnp.stack([numpyro.sample(f"sigma{i}", law.expand((sessions,))) for i, law in enumerate(spreads)])
         noise = numpyro.sample("noise", dist.Normal().expand((len(links), sessions, people)))
         if sessions > 1:
             cholesky = numpyro.sample("cholesky", dist.LKJCholesky(sessions).expand((len(links),)))
             numpyro.deterministic("r", cholesky[:, 1, 0])
             noise = cholesky @ noise
         latent = mu[..., None] + sigma[..., None] * noise
-        params = numpyro.deterministic(
-            "params", jnp.stack([f(z) for f, z in zip(links, latent, strict=True)])
-        )
-        numpyro.factor(
-            "choices", jax.vmap(jax.vmap(log_likelihood))(params.transpose(1, 2, 0), trials, mask).sum()
-        )
+        params = numpyro.deterministic("params", jnp.stack([f(z) for f, z in zip(links, latent, strict=True)]))
+        numpyro.factor("choices", jax.vmap(jax.vmap(log_likelihood))(params.transpose(1, 2, 0), trials, mask).sum())
 
     method = "parallel" if jax.default_backend() == "cpu" else "vectorized"
     mcmc = MCMC(

@@ -38,9 +38,7 @@ def matched(cohort: Cohort, table: Any, what: str) -> pd.DataFrame:
 
     rows = read_table(table)
     if "subject" not in rows:
-        raise InputError(
-            f"The {what} have no id column. Name it 'subject'; they have {listing(rows.columns)}."
-        )
+        raise InputError(f"The {what} have no id column. Name it 'subject'; they have {listing(rows.columns)}.")
     keys = [key for key in KEYS if key in rows]
     rows = rows.astype(dict.fromkeys(keys, str)).drop_duplicates()
     if (twice := rows.duplicated(keys, keep=False)).any():
@@ -66,9 +64,7 @@ def _grid(cohort: Cohort, covariates: Any) -> tuple[pd.DataFrame, np.ndarray]:
     """A row for every session and person, with their covariates, and whether that session was played."""
     labels = [str(session) for session in cohort.sessions]
     grid = pd.MultiIndex.from_product([labels, cohort.subjects], names=KEYS[::-1]).to_frame(index=False)
-    played = pd.MultiIndex.from_frame(grid[KEYS]).isin(
-        pd.MultiIndex.from_frame(cohort.runs[KEYS].astype(str))
-    )
+    played = pd.MultiIndex.from_frame(grid[KEYS]).isin(pd.MultiIndex.from_frame(cohort.runs[KEYS].astype(str)))
     if covariates is not None:
         rows = matched(cohort, covariates, "covariates")
         grid = grid.merge(rows, how="left", on=[key for key in KEYS if key in rows])
@@ -106,9 +102,7 @@ def _columns(formula: str, grid: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, 
     try:
         parsed = formulaic.Formula(formula)
         if not isinstance(parsed, formulaic.SimpleFormula):
-            raise InputError(
-                f"The formula {formula!r} must have a right-hand side only, such as '~ group + age'."
-            )
+            raise InputError(f"The formula {formula!r} must have a right-hand side only, such as '~ group + age'.")
         _require(grid, {str(name) for name in parsed.required_variables})
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             matrix = parsed.get_model_matrix(grid, na_action="raise")
@@ -121,9 +115,7 @@ def _columns(formula: str, grid: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, 
         raise InputError(f"The formula {formula!r} has no intercept. Keep it: every parameter has a mean.")
     categorical = (factor for factor, (kind, _) in spec.encoder_state.items() if kind.value == "categorical")
     variables = {factor.expr: names for factor, names in spec.factor_variables.items()}
-    factors = {str(name) for factor in categorical for name in variables[factor] if name in grid} - {
-        "session"
-    }
+    factors = {str(name) for factor in categorical for name in variables[factor] if name in grid} - {"session"}
     # Each session has a mean of its own already.
     own = [term for term in spec.terms if str(term) not in ("1", "session", "C(session)")]
     kept = [matrix.columns[index] for term in own for index in spec.term_indices[term]]
@@ -143,9 +135,7 @@ def _label(level: Any) -> str:
 
 def _require_one_each(grid: pd.DataFrame, column: str) -> None:
     if (several := grid.groupby("subject")[column].nunique() > 1).any():
-        raise InputError(
-            f"{listing(several.index[several])}: in more than one {column}. Give each person one."
-        )
+        raise InputError(f"{listing(several.index[several])}: in more than one {column}. Give each person one.")
 
 
 def _groups(grid: pd.DataFrame, column: str | None, people: int) -> tuple[list[str], np.ndarray]:
@@ -164,9 +154,7 @@ def build(cohort: Cohort, names: list[str], formula: Any, covariates: Any, group
     sessions, people = len(cohort.sessions), len(cohort.subjects)
     if covariates is not None and not formula and group_sd is None:
         raise InputError("Covariates were given with no formula to use them. Add one, such as '~ group'.")
-    formulas = (
-        dict(formula) if isinstance(formula, Mapping) else dict.fromkeys(names if formula else (), formula)
-    )
+    formulas = dict(formula) if isinstance(formula, Mapping) else dict.fromkeys(names if formula else (), formula)
     if unknown := sorted(set(formulas) - set(names)):
         raise InputError(f"formula: the model has no parameter {unknown[0]!r}. It has {', '.join(names)}.")
     if not formulas and group_sd is None:
@@ -206,13 +194,8 @@ def build(cohort: Cohort, names: list[str], formula: Any, covariates: Any, group
 def _check_rank(formula: str, columns: pd.DataFrame, session: pd.Series) -> None:
     centred = (columns - columns.groupby(session, observed=True).transform("mean")).to_numpy(float)
     if not np.isfinite(centred).all():
-        raise InputError(
-            f"The formula {formula!r} gives infinite values. Check the covariates that it transforms."
-        )
-    if (
-        centred.size
-        and np.linalg.matrix_rank(centred / (np.abs(centred).max(axis=0) + 1e-300)) < centred.shape[1]
-    ):
+        raise InputError(f"The formula {formula!r} gives infinite values. Check the covariates that it transforms.")
+    if centred.size and np.linalg.matrix_rank(centred / (np.abs(centred).max(axis=0) + 1e-300)) < centred.shape[1]:
         raise InputError(
             f"In {formula!r} the effects {listing(columns.columns)} cannot be told apart: one is the same for "
             "everyone, or follows from the others. Drop it from the formula."

@@ -39,9 +39,7 @@ def scores(data: Any, *, by_balloon: bool = False, **settings: Any) -> pd.DataFr
 
 def parameter_values(agent: Agent, runs: pd.DataFrame, params: Any) -> np.ndarray:
     """[parameter, run] from one set of values, or from a table with a row for each person or run."""
-    if isinstance(params, Mapping | pd.Series) and all(
-        np.ndim(value) == 0 for value in dict(params).values()
-    ):
+    if isinstance(params, Mapping | pd.Series) and all(np.ndim(value) == 0 for value in dict(params).values()):
         if extra := sorted(set(dict(params)) - set(agent.names)):
             raise InputError(f"{agent.name} has no parameter {extra[0]!r}. It has {', '.join(agent.names)}.")
         table = pd.DataFrame(dict(params), index=runs.index)
@@ -52,14 +50,10 @@ def parameter_values(agent: Agent, runs: pd.DataFrame, params: Any) -> np.ndarra
             if "parameter" in table and "mean" in table:
                 table = table.pivot(index=keys, columns="parameter", values="mean").reset_index()
             if (twice := table.duplicated(keys)).any():
-                raise InputError(
-                    f"The parameters have several rows for {listing(table[twice][keys[0]])}. Keep one."
-                )
+                raise InputError(f"The parameters have several rows for {listing(table[twice][keys[0]])}. Keep one.")
             table = runs[keys].astype(str).merge(table, how="left", on=keys)
         elif len(table) != len(runs):
-            raise InputError(
-                f"The parameters have {len(table)} rows for {len(runs)} sessions. Add a subject column."
-            )
+            raise InputError(f"The parameters have {len(table)} rows for {len(runs)} sessions. Add a subject column.")
     if missing := [name for name in agent.names if name not in table]:
         raise InputError(f"{agent.name} also needs a value for {', '.join(missing)}.")
     values = table[agent.names].apply(pd.to_numeric, errors="coerce").to_numpy(float).T
@@ -103,6 +97,4 @@ def log_likelihood(model: str | Agent, data: Any, params: Any) -> pd.DataFrame:
     agent = catalogue.resolve(model, cohort)
     encoded, values = packed.encode(agent, cohort), parameter_values(agent, cohort.runs, params)
     runtime.keep_compilations()
-    return cohort.runs[KEYS].assign(
-        log_likelihood=log_likelihoods(agent, encoded, values[:, None])[0].astype(float)
-    )
+    return cohort.runs[KEYS].assign(log_likelihood=log_likelihoods(agent, encoded, values[:, None])[0].astype(float))

@@ -60,23 +60,17 @@ def check_folder(path: str | os.PathLike, overwrite: bool) -> Path:
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file. Name a folder for the results.")
     if not os.access(folder.parent if nearest == folder else nearest, os.W_OK):
-        raise InputError(
-            f"{path} cannot be created: no permission. Name a folder somewhere that you can write."
-        )
+        raise InputError(f"{path} cannot be created: no permission. Name a folder somewhere that you can write.")
     if nearest != folder:
         return folder
     if Path.cwd().resolve().is_relative_to(folder) or os.path.ismount(folder):
-        raise InputError(
-            f"Results replace a whole folder, which {path} cannot be. Name a new folder inside it."
-        )
+        raise InputError(f"Results replace a whole folder, which {path} cannot be. Name a new folder inside it.")
     if _contents(folder) and not _ours(folder):
         raise InputError(
             f"{path} holds files that riskjax did not write, such as {min(_contents(folder))}. Name a new folder."
         )
     if _contents(folder) and not overwrite:
-        raise InputError(
-            f"{path} holds an earlier result. Name a new folder, or pass --overwrite (overwrite=True)."
-        )
+        raise InputError(f"{path} holds an earlier result. Name a new folder, or pass --overwrite (overwrite=True).")
     return folder
 
 
@@ -95,9 +89,7 @@ def new_folder(path: str | os.PathLike, *, overwrite: bool) -> Iterator[Path]:
         (temporary / MANIFEST).write_text("\n".join(sorted(written)), "utf-8")
         theirs = _contents(target) - _ours(target) if check_folder(path, overwrite).exists() else set()
         if clashes := theirs & written:
-            raise InputError(
-                f"{Path(path, min(clashes))} was not written by riskjax. Move it, or name a new folder."
-            )
+            raise InputError(f"{Path(path, min(clashes))} was not written by riskjax. Move it, or name a new folder.")
         for name in theirs:
             source, copy = target / name, temporary / name
             if source.is_dir() and not source.is_symlink():

@@ -47,16 +47,12 @@ def set_up(
     cohort: Cohort = read(data)
     agent = catalogue.resolve(model, cohort)
     if len(set(agent.names) - posterior.RESERVED) < len(agent.names):
-        raise InputError(
-            f"Parameters need distinct names, and none of {', '.join(sorted(posterior.RESERVED))}."
-        )
+        raise InputError(f"Parameters need distinct names, and none of {', '.join(sorted(posterior.RESERVED))}.")
     encoded, pooled = packed.encode(agent, cohort), pooling == "partial" and len(cohort.subjects) > 1
     settled = prior_sets.settle(agent, priors, pooled=pooled)
     if not pooled:
         if formula or covariates is not None or group_sd:
-            raise InputError(
-                "Groups and covariates describe a population. They need pooling, and several people."
-            )
+            raise InputError("Groups and covariates describe a population. They need pooling, and several people.")
         runs = len(cohort.runs)
         alone = prior_sets.unpooled_population(settled, runs)
         problem = Problem(agent, encoded, np.arange(runs)[None], alone, fastest_times(agent, encoded))
@@ -137,9 +133,7 @@ def sample(
     rng = runtime.generator(seed)
     runtime.keep_compilations()
     if devices is None:
-        shared = (
-            not runtime.on_cpu() and problem.run_of.shape[1] >= 500 * jax.device_count() and sampler == "auto"
-        )
+        shared = not runtime.on_cpu() and problem.run_of.shape[1] >= 500 * jax.device_count() and sampler == "auto"
         devices = jax.devices() if shared else ()
     with runtime.progress_bar(progress) as bar:
         request = Request(rng, draws, 80 if problem.agent.timed else 50, devices, bar)
@@ -159,9 +153,7 @@ def sample(
     return Fit(found.tree(run), problem.agent, setup.cohort)
 
 
-def _check(
-    problem: Problem, sampler: str, draws: int, max_rounds: int, devices: Sequence[Any] | None
-) -> None:
+def _check(problem: Problem, sampler: str, draws: int, max_rounds: int, devices: Sequence[Any] | None) -> None:
     if sampler not in SAMPLERS:
         raise InputError(f"sampler is {sampler!r}. Use 'auto', 'nuts' or 'de'.")
     require_counts(draws=draws, max_rounds=max_rounds)
@@ -194,8 +186,6 @@ def _with_named_sites(problem: Problem, target: Any) -> dict[str, jax.Array]:
     latent = population.model(target.population, lambda latent: target.log_likelihoods(latent[:, :, None]))
     _, fastest = target.columns
     return {
-        parameter.name: numpyro.deterministic(
-            parameter.name, to_natural(parameter, latent[:, index], fastest)
-        )
+        parameter.name: numpyro.deterministic(parameter.name, to_natural(parameter, latent[:, index], fastest))
         for index, parameter in enumerate(problem.agent.parameters)
     }

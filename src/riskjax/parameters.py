@@ -43,14 +43,10 @@ class Prior:
         try:
             family, inside = re.findall(r"^\s*(\w+)\((.*)\)\s*$", text)[0]
             prior = cls(family, tuple(float(number) for number in inside.split(",")))
-            getattr(dist, family)(
-                **dict(zip(FAMILIES[family], prior.arguments, strict=True)), validate_args=True
-            )
+            getattr(dist, family)(**dict(zip(FAMILIES[family], prior.arguments, strict=True)), validate_args=True)
         except (AttributeError, IndexError, KeyError, ValueError):
             known = ", ".join(f"{name}({', '.join(names)})" for name, names in FAMILIES.items())
-            raise InputError(
-                f"{text} is not a usable prior. Give valid numbers to one of: {known}."
-            ) from None
+            raise InputError(f"{text} is not a usable prior. Give valid numbers to one of: {known}.") from None
         return prior
 
     def distribution(self) -> dist.Distribution:

@@ -65,18 +65,12 @@ class Variable(NamedTuple):
 
 def _person_variables(setup: Setup, draws: Draws, slot: np.ndarray) -> Iterator[tuple[str, Variable]]:
     problem, run_of = setup.problem, setup.cohort.run_of.T
-    fastest = (
-        None
-        if problem.fastest is None
-        else problem.fastest[run_of][..., None, None].astype(draws.latent.dtype)
-    )
+    fastest = None if problem.fastest is None else problem.fastest[run_of][..., None, None].astype(draws.latent.dtype)
     for index, parameter in enumerate(problem.agent.parameters):
         values = _by_person(setup, draws.latent[:, index], slot)
 
         def convert(people: slice, values: np.ndarray = values, parameter: Any = parameter) -> None:
-            values[people] = to_natural(
-                parameter, values[people], None if fastest is None else fastest[people]
-            )
+            values[people] = to_natural(parameter, values[people], None if fastest is None else fastest[people])
 
         runtime.in_parallel(convert, runtime.batches(len(values), 128))
         yield (
@@ -120,17 +114,13 @@ class Posterior:
         return cls(setup, variables, log_likelihood)
 
     def shortfall(self) -> Shortfall | None:
-        group = any(
-            variable.short.any() for name, variable in self.variables.items() if name in GROUP_VARIABLES
-        )
+        group = any(variable.short.any() for name, variable in self.variables.items() if name in GROUP_VARIABLES)
         short = np.any([self.variables[name].short for name in self.setup.problem.agent.names], axis=0)
         if not group and not short.any():
             return None
         pooled = self.setup.problem.population.pooled
         people = np.flatnonzero(short.any(axis=1)) if pooled else self.setup.cohort.run_of.T[short]
-        return Shortfall(
-            group, people, min(np.nanmin(one.mixing.ess_bulk) for one in self.variables.values())
-        )
+        return Shortfall(group, people, min(np.nanmin(one.mixing.ess_bulk) for one in self.variables.values()))
 
     def tree(self, run: dict[str, Any]) -> xr.DataTree:
         """The fit as it is saved. docs/results.md describes this format."""

@@ -49,9 +49,7 @@ def _checked(label: str, part: str, value: Any) -> Any:
     prior = Prior.of(value)
     if part != "sigma" and prior.family != "Normal":
         raise InputError(f"priors: {label} is {prior}. Give Normal(mean, sd), on the latent scale.")
-    if part == "sigma" and (
-        prior.family == "Normal" or (prior.family == "Uniform" and prior.arguments[0] < 0)
-    ):
+    if part == "sigma" and (prior.family == "Normal" or (prior.family == "Uniform" and prior.arguments[0] < 0)):
         raise InputError(f"priors: {label} is {prior}, which allows a negative SD. Try HalfNormal(scale).")
     return prior
 
@@ -102,9 +100,7 @@ def pooled_population(agent: Agent, priors: Priors, design: Design) -> Populatio
 
     return _population(
         tuple(parts["sigma"] for parts in priors.values()),
-        design=np.concatenate(
-            [np.repeat(np.eye(sessions)[..., None], people, axis=2), design.matrix], axis=1
-        ),
+        design=np.concatenate([np.repeat(np.eye(sessions)[..., None], people, axis=2), design.matrix], axis=1),
         member=design.group_of == np.arange(groups)[:, None],
         real=np.ones(people),
         mean=mean,

@@ -20,20 +20,14 @@ _FRACTION = Link("logistic")
 
 def to_natural(parameter: Parameter, latent: Any, fastest: Any) -> Any:
     """`fastest`, the shortest scored time, is given only for people who are fitted alone."""
-    return (
-        fastest * _FRACTION(latent)
-        if parameter.below_fastest and fastest is not None
-        else parameter.link(latent)
-    )
+    return fastest * _FRACTION(latent) if parameter.below_fastest and fastest is not None else parameter.link(latent)
 
 
 def to_latent(parameter: Parameter, natural: np.ndarray, fastest: np.ndarray | None) -> np.ndarray:
     """The inverse. A value that was rounded to the end of its range comes back far out, but finite."""
     alone = parameter.below_fastest and fastest is not None
     with np.errstate(divide="ignore"):
-        latent = (
-            _FRACTION.inverse(np.minimum(natural / fastest, 1)) if alone else parameter.link.inverse(natural)
-        )
+        latent = _FRACTION.inverse(np.minimum(natural / fastest, 1)) if alone else parameter.link.inverse(natural)
     return np.nan_to_num(latent, nan=np.nan, posinf=8, neginf=-8)
 
 
@@ -97,9 +91,7 @@ class Problem:
         chunks, trials, slot, slots = packed.pack(self.encoded, run_of, chains, multiple)
         population = self.population.with_people(lambda values: in_slots(values[..., chosen], slot, slots))
         population = replace(population, real=np.bincount(slot, minlength=slots).astype(runtime.float_type()))
-        switches = {
-            name: np.asarray(value, runtime.float_type()) for name, value in self.agent.switches.items()
-        }
+        switches = {name: np.asarray(value, runtime.float_type()) for name, value in self.agent.switches.items()}
         shared = chunks._replace(count=None) if differentiable else chunks, switches
         columns = trials, None if self.fastest is None else in_slots(self.fastest[run_of], slot, slots)
         return Target(Likelihood(self.agent.program, self.linked), shared, columns, population), slot

@@ -124,14 +124,10 @@ class Fit:
         if self.converged:
             return f"Converged: {figures}."
         group = [
-            f"{one['quantity']} of {one['parameter']}"
-            for one in found["unconverged_quantities"]
-            if "parameter" in one
+            f"{one['quantity']} of {one['parameter']}" for one in found["unconverged_quantities"] if "parameter" in one
         ]
         people = found["unconverged_people"]
-        parts = [listing(dict.fromkeys(group))] * bool(group) + [
-            f"the estimates for {listing(people)}"
-        ] * bool(people)
+        parts = [listing(dict.fromkeys(group))] * bool(group) + [f"the estimates for {listing(people)}"] * bool(people)
         return (
             f"NOT converged: {figures}; at most {MAX_R_HAT} and at least {MIN_ESS} are needed. "
             f"Do not rely on {' or on '.join(parts)}. Raise max_rounds (--max-rounds) or draws (--draws)."

@@ -28,9 +28,7 @@ class Simulation(Cohort):
 
 
 @runtime.compiled("agent", "steps", "times")
-def _play(
-    agent: Agent, switches: Any, seed: Any, values: Any, schedules: Any, steps: int, times: bool
-) -> Any:
+def _play(agent: Agent, switches: Any, seed: Any, values: Any, schedules: Any, steps: int, times: bool) -> Any:
     def one(key: Any, values: Any, schedule: Any) -> Any:
         return scans.play(agent, key, dict(zip(agent.names, values, strict=True)), schedule, steps, switches)
 
@@ -54,9 +52,7 @@ def play(
     """
     longest, batch = agent.task.steps(schedules), BATCH if runtime.on_cpu() else 64 * BATCH
     steps = -(-longest // 20) * 20 if longest <= 120 else packed.rounded_up(longest)
-    schedules = jax.tree.map(
-        lambda part: part[which].astype(jax.dtypes.canonicalize_dtype(part.dtype)), schedules
-    )
+    schedules = jax.tree.map(lambda part: part[which].astype(jax.dtypes.canonicalize_dtype(part.dtype)), schedules)
 
     def batch_from(first: int) -> tuple[Any, np.ndarray]:
         runs = np.arange(first, first + batch)
@@ -75,9 +71,7 @@ def by_name(agent: Agent, given: Any, default: list[float], label: str) -> np.nd
     if given is not None and not isinstance(given, Mapping):
         given = dict.fromkeys(agent.names, given)
     if unknown := sorted(set(given or {}) - set(agent.names)):
-        raise InputError(
-            f"{label}: {agent.name} has no parameter {unknown[0]!r}. It has {', '.join(agent.names)}."
-        )
+        raise InputError(f"{label}: {agent.name} has no parameter {unknown[0]!r}. It has {', '.join(agent.names)}.")
     values = [(given or {}).get(name, value) for name, value in zip(agent.names, default, strict=True)]
     if not all(isinstance(value, int | float | np.number) and np.isfinite(value) for value in values):
         raise InputError(f"{label} is {given!r}. Give a number for each parameter that you name.")
@@ -86,9 +80,7 @@ def by_name(agent: Agent, given: Any, default: list[float], label: str) -> np.nd
 
 def population_values(agent: Agent, mu: Any, sigma: Any, retest_r: Any) -> pd.DataFrame:
     """The latent `mu`, `sigma` and `retest_r` of each parameter, with defaults where they are not given."""
-    typical_mu, typical_sigma = np.array(
-        [parameter.typical for parameter in agent.parameters], float
-    ).T.tolist()
+    typical_mu, typical_sigma = np.array([parameter.typical for parameter in agent.parameters], float).T.tolist()
     table = {
         "mu": by_name(agent, mu, typical_mu, "mu"),
         "sigma": by_name(agent, sigma, typical_sigma, "sigma"),
@@ -99,9 +91,7 @@ def population_values(agent: Agent, mu: Any, sigma: Any, retest_r: Any) -> pd.Da
     return pd.DataFrame(table, index=pd.Index(agent.names, name="parameter"))
 
 
-def draw_people(
-    rng: np.random.Generator, agent: Agent, population: pd.DataFrame, runs: pd.DataFrame
-) -> np.ndarray:
+def draw_people(rng: np.random.Generator, agent: Agent, population: pd.DataFrame, runs: pd.DataFrame) -> np.ndarray:
     """Natural values [parameter, run]. Every pair of sessions has the same correlation."""
     (session, labels), (person, ids) = pd.factorize(runs["session"]), pd.factorize(runs["subject"])
     sessions, values = len(labels), []
@@ -121,9 +111,7 @@ def played(
     """The cohort in which each run plays its own schedule."""
     runtime.keep_compilations()
     rows = play(agent, runtime.keys(rng), values, schedules, np.arange(len(runs)))
-    columns = {
-        name: part.astype(int) if part.dtype.kind in "ib" else part for name, part in rows.columns.items()
-    }
+    columns = {name: part.astype(int) if part.dtype.kind in "ib" else part for name, part in rows.columns.items()}
     trials = runs.iloc[rows.run].reset_index(drop=True).assign(trial=rows.position + 1, **columns)
     truth = runs.assign(**dict(zip(agent.names, values, strict=True)))
     return Simulation(agent.task.name, trials, (f"Simulated from {agent.name}.",), truth=truth)

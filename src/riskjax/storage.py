@@ -35,7 +35,9 @@ def load(path: str | PathLike, *, agent: Agent | None = None) -> Fit:
     file = Path(path) / "fit.nc" if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"{file} does not exist. Give the path of a saved fit.")
-    damaged = f"{file} is not a whole riskjax fit: it is cut short, damaged or of another kind. Copy it again, or refit."
+    damaged = (
+        f"{file} is not a whole riskjax fit: it is cut short, damaged or of another kind. Copy it again, or refit."
+    )
     try:
         with xr.open_datatree(file, engine="h5netcdf") as opened:
             tree = opened.load()
@@ -47,11 +49,7 @@ def load(path: str | PathLike, *, agent: Agent | None = None) -> Fit:
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(damaged) from error
     if version > FORMAT:
-        raise InputError(
-            f"{file} is in format {version}, and this riskjax reads up to {FORMAT}. Upgrade riskjax."
-        )
+        raise InputError(f"{file} is in format {version}, and this riskjax reads up to {FORMAT}. Upgrade riskjax.")
     if agent is not None and agent.names != list(fit.links):
-        raise InputError(
-            f"{file} has the parameters {', '.join(fit.links)}. Pass the agent that it was fitted with."
-        )
+        raise InputError(f"{file} has the parameters {', '.join(fit.links)}. Pass the agent that it was fitted with.")
     return fit

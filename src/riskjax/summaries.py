@@ -24,11 +24,7 @@ def summarise(draws: xr.DataArray, mixing: Any = None, *, sign: bool = False) ->
     draws = draws.transpose(..., "chain", "draw")
     dims, values = draws.dims[:-2], draws.to_numpy()
     labels = [draws[dim].to_numpy() for dim in dims]
-    table = (
-        pd.MultiIndex.from_product(labels, names=dims).to_frame(index=False)
-        if dims
-        else pd.DataFrame(index=[0])
-    )
+    table = pd.MultiIndex.from_product(labels, names=dims).to_frame(index=False) if dims else pd.DataFrame(index=[0])
     r_hat, ess = (np.ravel(part) for part in mixing or diagnostics.mixing(values))
     table = table.assign(**diagnostics.describe(values), r_hat=r_hat, ess_bulk=ess)
     if sign:
@@ -58,9 +54,7 @@ def by_parameter(fit: "Fit", function: Callable[..., Any], *latent: xr.DataArray
     """`function(link, *values)` for each parameter, with its own link."""
     latent = xr.broadcast(*latent)
     parts = [
-        latent[0]
-        .sel(parameter=name)
-        .copy(data=function(link, *(one.sel(parameter=name).values for one in latent)))
+        latent[0].sel(parameter=name).copy(data=function(link, *(one.sel(parameter=name).values for one in latent)))
         for name, link in fit.links.items()
     ]
     return xr.concat(parts, "parameter")
@@ -129,9 +123,7 @@ def contrasts(fit: "Fit") -> pd.DataFrame:
             table = summarise(median.sel(level=level, drop=True))
             tables.append(table.assign(factor=factor, quantity="median", level=level))
         for first, second in combinations(levels, 2):
-            table = summarise(
-                median.sel(level=second, drop=True) - median.sel(level=first, drop=True), sign=True
-            )
+            table = summarise(median.sel(level=second, drop=True) - median.sel(level=first, drop=True), sign=True)
             tables.append(table.assign(factor=factor, quantity="difference", level=f"{second} - {first}"))
     labels = ["factor", "quantity", "level", "parameter", "session"]
     return _arranged(tables, labels) if tables else pd.DataFrame(columns=[*labels, *COLUMNS, "p_positive"])
@@ -146,9 +138,7 @@ def correlations(fit: "Fit") -> pd.DataFrame:
     tables = []
     for term in measured:
         for name in effect.sel(term=term).dropna("parameter")["parameter"].to_numpy():
-            others = [
-                one for one in effect.sel(parameter=name).dropna("term")["term"].to_numpy() if one != term
-            ]
+            others = [one for one in effect.sel(parameter=name).dropna("term")["term"].to_numpy() if one != term]
             # The covariate's spread that the parameter's other effects leave unexplained.
             spread = [_residual_sd(x.sel(term=term).values, x.sel(term=others).values) for x in design]
             slope = effect.sel(term=term, parameter=name, drop=True) * xr.DataArray(
@@ -167,9 +157,7 @@ def _by_pair(fit: "Fit") -> tuple[xr.DataArray, list[tuple[Any, Any]]]:
     sessions = fit.settings["sessions"]
     pairs = [(sessions[early], late) for index, late in enumerate(sessions) for early in range(index)]
     r = fit.variable("retest_r")
-    return (
-        r if "session_pair" in r.dims else r.expand_dims(session_pair=["{} to {}".format(*pairs[0])])
-    ), pairs
+    return (r if "session_pair" in r.dims else r.expand_dims(session_pair=["{} to {}".format(*pairs[0])])), pairs
 
 
 def reliability(fit: "Fit") -> pd.DataFrame:
@@ -181,9 +169,7 @@ def reliability(fit: "Fit") -> pd.DataFrame:
         table["session_pair"] = _by_pair(fit)[0]["session_pair"].item()
     # Under LKJ, a correlation's prior variance is 1 / (2 concentration + sessions - 1).
     concentration = table["parameter"].map(lambda name: float(fit.settings["priors"][name]["lkj"]))
-    table["weakly_informed"] = table["sd"] > 0.7 / np.sqrt(
-        2 * concentration + len(fit.settings["sessions"]) - 1
-    )
+    table["weakly_informed"] = table["sd"] > 0.7 / np.sqrt(2 * concentration + len(fit.settings["sessions"]) - 1)
     return _arranged([table], labels)
 
 
@@ -195,9 +181,7 @@ def _natural_agreement(intraclass: bool, link: Any, r: np.ndarray, *moments: np.
     second_given_first = link(mu_2[..., None] + sigma_2[..., None] * mixed) @ weights
     mean_1, mean_2 = first @ weights, second @ weights
     first, second = first - mean_1[..., None], second - mean_2[..., None]
-    covariance, variance_1, variance_2 = (
-        part @ weights for part in (first * second_given_first, first**2, second**2)
-    )
+    covariance, variance_1, variance_2 = (part @ weights for part in (first * second_given_first, first**2, second**2))
     if intraclass:
         return 2 * covariance / (variance_1 + variance_2 + (mean_2 - mean_1) ** 2)
     return covariance / np.sqrt(variance_1 * variance_2)
@@ -208,9 +192,7 @@ def reliability_measures(fit: "Fit") -> pd.DataFrame:
     if tables:
         r, pairs = _by_pair(fit)
         for label, pair in zip(r["session_pair"].to_numpy(), pairs, strict=True):
-            moments = [
-                fit.variable(name).sel(session=one, drop=True) for one in pair for name in ("mu", "sigma")
-            ]
+            moments = [fit.variable(name).sel(session=one, drop=True) for one in pair for name in ("mu", "sigma")]
             for measure, intraclass in (
                 ("natural_scale_correlation", False),
                 ("intraclass_correlation", True),

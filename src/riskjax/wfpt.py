@@ -98,16 +98,10 @@ def log_density(t: ArrayLike, v: ArrayLike, a: ArrayLike, w: ArrayLike) -> Array
     t = jnp.where(started, t, 1)
     u = t / a**2
     early, late = jnp.minimum(u, 2 * _HANDOVER), jnp.maximum(u, _HANDOVER / 2)
-    images = sum(
-        sign * r * jnp.exp((w - r) * (w + r) / (2 * early)) for sign, r in _images(w, _terms(u)[0] + 1)[1:]
-    )
+    images = sum(sign * r * jnp.exp((w - r) * (w + r) / (2 * early)) for sign, r in _images(w, _terms(u)[0] + 1)[1:])
     small = u < _HANDOVER
-    series = jnp.where(
-        small, (w + images) * jax.lax.rsqrt(2 * np.pi * early) / early, np.pi * sum(_fourier(late, w))
-    )
-    exponent = jnp.where(
-        small, -((a * w + v * t) ** 2) / (2 * t), -v * a * w - v**2 * t / 2 - np.pi**2 * u / 2
-    )
+    series = jnp.where(small, (w + images) * jax.lax.rsqrt(2 * np.pi * early) / early, np.pi * sum(_fourier(late, w)))
+    exponent = jnp.where(small, -((a * w + v * t) ** 2) / (2 * t), -v * a * w - v**2 * t / 2 - np.pi**2 * u / 2)
     series = jnp.maximum(series / a**2, jnp.finfo(u.dtype).tiny)
     return jnp.where(started, exponent + jnp.log(series), -jnp.inf)
 
@@ -140,9 +134,7 @@ def log_mass(start: ArrayLike, end: ArrayLike, v: ArrayLike, a: ArrayLike, w: Ar
         past = speed * t > r
         side = jnp.where(past, 1, -1)
         tails = _erfcx((speed * t + r) * root) - side * _erfcx(side * (speed * t - r) * root)
-        return past, tails / 2 * scaled(
-            -((distance + v * t) ** 2 + (r - distance) * (r + distance)) * root**2
-        )
+        return past, tails / 2 * scaled(-((distance + v * t) ** 2 + (r - distance) * (r + distance)) * root**2)
 
     def late(t: Array) -> Array:
         """The mass that arrives after `t`."""

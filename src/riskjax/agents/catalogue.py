@@ -15,9 +15,7 @@ from riskjax.cohort import Cohort
 from riskjax.errors import InputError
 from riskjax.tasks import ThreeBag
 
-_FIXED = {
-    one.name: one for one in (ORL, PVL_DELTA, PVL_DECAY, VPP, EV, VSE, GOOD_DECKS, ORL_PLAY_PASS, PAR4, EWMV)
-}
+_FIXED = {one.name: one for one in (ORL, PVL_DELTA, PVL_DECAY, VPP, EV, VSE, GOOD_DECKS, ORL_PLAY_PASS, PAR4, EWMV)}
 _FAMILIES = ("plum", "plum_rt", "plum_rt_scaled")
 NAMES = (*_FIXED, *_FAMILIES)
 
@@ -35,17 +33,13 @@ def agent(name: str, **options: Any) -> Agent:
     if name in _FIXED:
         return replace(_FIXED[name], task=_FIXED[name].task.configured(options), options=options)
     if family not in _FAMILIES or number not in ("", *map(str, plum.VARIANTS)):
-        raise InputError(
-            f"There is no model {name!r}. Choose from {', '.join(NAMES)}; the PLUM models take :1 to :32."
-        )
+        raise InputError(f"There is no model {name!r}. Choose from {', '.join(NAMES)}; the PLUM models take :1 to :32.")
     settings = dict(options)
     window = settings.pop("window", None if family == "plum" else plum.WINDOW)
     renormalise = bool(settings.pop("renormalise", True))
     if window is not None or family != "plum":
         if not (isinstance(window, list | tuple) and len(window) == 2 and 0 <= window[0] < window[1] <= 1e6):
-            raise InputError(
-                f"window is {window!r}. Give the shortest and longest time to score, in seconds."
-            )
+            raise InputError(f"window is {window!r}. Give the shortest and longest time to score, in seconds.")
         window = (float(window[0]), float(window[1]))
     task = ThreeBag.configured(settings)
     built = plum.plum(family, int(number or plum.PLUM), task, window=window, renormalise=renormalise)

@@ -166,9 +166,7 @@ def log_likelihood(
         block = chunks.block[session, chunk]
         named = named_values(block)
         state = jax.tree.map(partial(jnp.where, chunks.first[session, chunk]), start(named), state)
-        trials, scored = jax.tree.map(
-            lambda x: x[session, chunk], (packed.trials, packed.scored[..., None, :])
-        )
+        trials, scored = jax.tree.map(lambda x: x[session, chunk], (packed.trials, packed.scored[..., None, :]))
         # A GPU launches a loop's body from the host on every turn; unrolled trials fuse into few kernels.
         unroll = 1 if jax.default_backend() == "cpu" else min(size, 10)
         zero = jnp.zeros((chains, width), params.dtype)

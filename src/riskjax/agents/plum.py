@@ -48,9 +48,7 @@ def _parameter(name: str, meaning: str, link: Link, mean: float, sd: float, typi
 ALPHA = _parameter("alpha", "learning rate of the pop point", Link("logistic"), 0, 1.4, (-0.3, 0.8))
 GAMMA = _parameter("gamma", "curvature of utility", Link("logistic", scale=2), 0.5, 0.35, (0.3, 0.3))
 THETA = _parameter("theta", "loss aversion", Link(), 0, 5, (1.5, 0.8))
-N0 = _parameter(
-    "n0", "starting estimate of the pop point", Link("logistic", scale=60), -0.71, 0.8, (-0.4, 0.5)
-)
+N0 = _parameter("n0", "starting estimate of the pop point", Link("logistic", scale=60), -0.71, 0.8, (-0.4, 0.5))
 TAU = _parameter("tau", "inverse temperature", Link("exp"), 1, 1, (2.1, 0.5))
 T0 = _parameter("t0", "non-decision time in seconds", Link("exp"), math.log(0.2), 0.5, (math.log(0.2), 0.25))
 DIFFUSION = (
@@ -96,9 +94,7 @@ def _future_pumps(p: Any, n: Array, i: Array) -> Array:
 
     kind = jnp.where(p.no_future, 0, 1 + p.exponential_belief).astype(jnp.int32)
     last = jnp.floor(n)
-    return jax.lax.switch(
-        kind, [lambda last, count: 0 * count, linear, exponential], last, jnp.maximum(last - i, 0)
-    )
+    return jax.lax.switch(kind, [lambda last, count: 0 * count, linear, exponential], last, jnp.maximum(last - i, 0))
 
 
 def _before(p: Any, state: tuple[Array, ...], trial: Decision) -> dict[str, Array]:
@@ -139,14 +135,10 @@ def _diffuse(scaled: bool, window: Any, p: Any, state: tuple[Array, ...], trial:
 _bound = cache(partial)
 
 
-def plum(
-    family: str, number: int, task: ThreeBag, *, window: tuple[float, float] | None, renormalise: bool
-) -> Agent:
+def plum(family: str, number: int, task: ThreeBag, *, window: tuple[float, float] | None, renormalise: bool) -> Agent:
     """Variant `number` of "plum", "plum_rt" or "plum_rt_scaled"."""
     variant, timed = VARIANTS[number], family != "plum"
-    starts = [
-        replace(N0, name=f"n0_{low}_{high}") if variant.estimate_per_bag else N0 for low, high in task.bags
-    ]
+    starts = [replace(N0, name=f"n0_{low}_{high}") if variant.estimate_per_bag else N0 for low, high in task.bags]
     exponents = [replace(GAMMA, name=f"gamma_{side}") for side in ("gain", "loss")]
     diffuse = _bound(_diffuse, family == "plum_rt_scaled", window if renormalise else None)
     parameters = [ALPHA, *(exponents if variant.two_exponents else [GAMMA]), THETA, *dict.fromkeys(starts)]
@@ -170,9 +162,7 @@ def plum(
         broadcasts=True,
         window=window,
         timed=timed,
-        switches={
-            name: int(getattr(variant, name)) for name in ("exponential_belief", "update_at_end", "no_future")
-        },
+        switches={name: int(getattr(variant, name)) for name in ("exponential_belief", "update_at_end", "no_future")},
         summary={
             "plum": "Predictive Linear Utility Model",
             "plum_rt": "PLUM with times, drift beta - E",

@@ -37,9 +37,7 @@ def step(agent: Agent, switches: Values, params: Values, state: Any, trial: Any)
     return agent.update(named, state, trial), agent.policy(named, state, trial).log_prob(trial)
 
 
-def accumulate(
-    advance: Callable, state: Any, total: Array, trials: Any, scored: Array, unroll: int = 1
-) -> Any:
+def accumulate(advance: Callable, state: Any, total: Array, trials: Any, scored: Array, unroll: int = 1) -> Any:
     """Scan `advance` over trials, adding the scored ones' log probabilities to `total`."""
 
     def body(carry: Any, inputs: Any) -> tuple[Any, None]:
@@ -57,9 +55,7 @@ def log_likelihood(agent: Agent, params: Values, trials: Any, scored: Array | No
     return accumulate(advance, start(agent, params, agent.switches), jnp.zeros(()), trials, scored)[1]
 
 
-def trace(
-    agent: Agent, params: Values, trials: Any, switches: Values | None = None
-) -> dict[str, dict[str, Array]]:
+def trace(agent: Agent, params: Values, trials: Any, switches: Values | None = None) -> dict[str, dict[str, Array]]:
     """The latent values on each trial, under "before" (the choice) and "after" (the outcome)."""
     switches = agent.switches if switches is None else switches
     named = _named(params, switches)

@@ -50,17 +50,9 @@ class Comparison:
 
     def verdict(self) -> str:
         first, second = self.table.iloc[0], self.table.iloc[1]
-        clear = (
-            "predicts best"
-            if abs(second["difference"]) > 2 * second["difference_se"]
-            else "leads, but not clearly"
-        )
-        error = (
-            f" (standard error {second['difference_se']:.1f})" if np.isfinite(second["difference_se"]) else ""
-        )
-        text = (
-            f"{first['model']} {clear}: {second['model']} is {abs(second['difference']):.1f} behind{error}."
-        )
+        clear = "predicts best" if abs(second["difference"]) > 2 * second["difference_se"] else "leads, but not clearly"
+        error = f" (standard error {second['difference_se']:.1f})" if np.isfinite(second["difference_se"]) else ""
+        text = f"{first['model']} {clear}: {second['model']} is {abs(second['difference']):.1f} behind{error}."
         if not self.converged:
             short = ", ".join(self.table["model"][~self.table["converged"]])
             text = f"NOT converged: {short}. Raise max_rounds (--max-rounds) before relying on this. {text}"
@@ -105,14 +97,11 @@ def _require_same_observations(pairs: list[tuple[Agent, Cohort]]) -> None:
 
 def _labels(names: list[str]) -> list[str]:
     return [
-        name if names.count(name) == 1 else f"{name} ({names[: at + 1].count(name)})"
-        for at, name in enumerate(names)
+        name if names.count(name) == 1 else f"{name} ({names[: at + 1].count(name)})" for at, name in enumerate(names)
     ]
 
 
-def _ranked(
-    sign: int, scored: dict[str, pd.DataFrame], converged: list[bool]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _ranked(sign: int, scored: dict[str, pd.DataFrame], converged: list[bool]) -> tuple[pd.DataFrame, pd.DataFrame]:
     first = next(iter(scored.values()))
     scores = pd.DataFrame({name: table["score"] for name, table in scored.items()})
     wins, best = (sign * scores).idxmax(axis=1).value_counts(), (sign * scores.sum()).idxmax()
@@ -173,9 +162,7 @@ def compare(
         raise InputError(f"method is {method!r}. Use one of {', '.join(CRITERIA)}.")
     criterion = CRITERIA[method]
     if finished and (criterion.of_fit is None or len(pooled) > 1):
-        raise InputError(
-            f"{method} cannot rank these finished fits. Give the models and the data, to be fitted alike."
-        )
+        raise InputError(f"{method} cannot rank these finished fits. Give the models and the data, to be fitted alike.")
     _require_same_observations(pairs)
 
     scored, settings, converged = {}, {}, []

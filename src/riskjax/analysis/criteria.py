@@ -22,9 +22,7 @@ from riskjax.tasks.task import place_in_group
 LATER = 0.25
 
 
-def _runs(
-    fit: Fit, encoded: Encoded, score: np.ndarray, cohort: Cohort | None = None, **more: Any
-) -> pd.DataFrame:
+def _runs(fit: Fit, encoded: Encoded, score: np.ndarray, cohort: Cohort | None = None, **more: Any) -> pd.DataFrame:
     chance = np.nan if fit.agent.timed else packed.chance(fit.agent, encoded)
     return (cohort or fit.data).runs[KEYS].assign(score=score, chance=chance, **more)
 
@@ -51,16 +49,12 @@ def loo(fit: Fit, seed: int) -> pd.DataFrame:
 
 def bpic(fit: Fit, seed: int) -> pd.DataFrame:
     mean = -2 * fit.by_run("responses", "log_likelihood").mean(axis=1, dtype=float)
-    table = _runs(
-        fit, packed.encode(fit.agent, fit.data), mean + 2 * (mean + 2 * modes.maximum_log_likelihood(fit))
-    )
+    table = _runs(fit, packed.encode(fit.agent, fit.data), mean + 2 * (mean + 2 * modes.maximum_log_likelihood(fit)))
     return table.assign(chance=-2 * table["chance"])
 
 
 def _log_predictive(fit: Fit, encoded: Encoded, values: np.ndarray) -> np.ndarray:
-    return logsumexp(log_likelihoods(fit.agent, encoded, values).astype(float), axis=0) - np.log(
-        values.shape[1]
-    )
+    return logsumexp(log_likelihoods(fit.agent, encoded, values).astype(float), axis=0) - np.log(values.shape[1])
 
 
 def later_trials(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]) -> tuple[Fit, pd.DataFrame]:
@@ -79,9 +73,7 @@ def next_session(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]
     returned = (cohort.run_of[:2] >= 0).sum(axis=0) == 2
     if not returned.any():
         raise InputError("next_session needs people who played two sessions. Choose another method.")
-    fit = fitting.sample(
-        fitting.set_up(agent, cohort.select(sessions=cohort.sessions[:1]), **options), **sampling
-    )
+    fit = fitting.sample(fitting.set_up(agent, cohort.select(sessions=cohort.sessions[:1]), **options), **sampling)
     second = cohort.select(sessions=cohort.sessions[1:2], subjects=np.array(cohort.subjects)[returned])
     values = drawn.natural(fit)[..., pd.Index(fit.data.subjects).get_indexer(pd.Index(second.subjects))]
     encoded = packed.encode(agent, second)
@@ -112,9 +104,7 @@ CRITERIA = {
         "higher is better",
         refit=next_session,
     ),
-    "bpic": Criterion(
-        "the Bayesian predictive information criterion of each session; lower is better", bpic, sign=-1
-    ),
+    "bpic": Criterion("the Bayesian predictive information criterion of each session; lower is better", bpic, sign=-1),
     "loo": Criterion(
         "PSIS-LOO of each session given that person's own parameters, as hBayesDM reports it (its LOOIC is -2 "
         "times this); higher is better. It is unreliable wherever Pareto k exceeds 0.7, which is usual",

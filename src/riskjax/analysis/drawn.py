@@ -30,9 +30,7 @@ def fastest(fit: Fit) -> np.ndarray | None:
 def latent(fit: Fit, values: np.ndarray) -> np.ndarray:
     """Natural values [parameter, ..., run] on the latent scale."""
     limit = fastest(fit)
-    return np.stack(
-        [to_latent(one, part, limit) for one, part in zip(fit.agent.parameters, values, strict=True)]
-    )
+    return np.stack([to_latent(one, part, limit) for one, part in zip(fit.agent.parameters, values, strict=True)])
 
 
 class Populations(NamedTuple):
@@ -59,14 +57,10 @@ def populations(fit: Fit, chosen: np.ndarray) -> Populations:
         group = fit.variable("sd_group", "constant_data").to_numpy()
     if fit.settings["units"]:
         design = summaries.with_sessions(fit, fit.variable("design", "constant_data")).to_numpy()
-        mean += np.einsum(
-            "dqp,sqn->dnps", np.nan_to_num(array(fit.variable("effect"), "term", "parameter")), design
-        )
+        mean += np.einsum("dqp,sqn->dnps", np.nan_to_num(array(fit.variable("effect"), "term", "parameter")), design)
     correlation = np.tile(np.eye(sessions), (len(chosen), len(fit.links), 1, 1))
     if sessions > 1:
         late, early = np.tril_indices(sessions, -1)
         r = array(fit.variable("retest_r"), "parameter", "session_pair")
         correlation[..., late, early] = correlation[..., early, late] = r
-    return Populations(
-        mean, array(fit.variable("sigma"), "group", "parameter", "session")[:, group], correlation
-    )
+    return Populations(mean, array(fit.variable("sigma"), "group", "parameter", "session")[:, group], correlation)

@@ -25,18 +25,14 @@ def _propose(rng: np.random.Generator, draws: np.ndarray) -> tuple[np.ndarray, n
     roots = np.linalg.cholesky(np.vstack([mixture.covariance[0], 2 * points.spread]))
     noise = rng.normal(size=(size, counts.sum())) / np.sqrt(rng.chisquare(FREEDOM, counts.sum()) / FREEDOM)
     parts = np.split(noise, np.cumsum(counts)[:-1], axis=1)
-    values = np.hstack(
-        [centre + root @ part for centre, root, part in zip(centres, roots, parts, strict=True)]
-    )
+    values = np.hstack([centre + root @ part for centre, root, part in zip(centres, roots, parts, strict=True)])
     distance = ((np.linalg.inv(roots) @ (values - centres)) ** 2).sum(axis=1)
     height = np.log(counts / counts.sum()) - np.log(np.einsum("kii->ki", roots)).sum(axis=1)
     height += gammaln((FREEDOM + size) / 2) - gammaln(FREEDOM / 2) - size / 2 * np.log(FREEDOM * np.pi)
     return values, logsumexp(height[:, None] - (FREEDOM + size) / 2 * np.log1p(distance / FREEDOM), axis=0)
 
 
-def _averaged(
-    points: np.ndarray, log_weight: np.ndarray, mean: np.ndarray, covariance: np.ndarray
-) -> np.ndarray:
+def _averaged(points: np.ndarray, log_weight: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """For each population, the log mean of weight times normal density over `points` [parameter, session, point].
 
     `mean` is [population, parameter, session]. The exponent is quadratic, so all of it is one matrix product.
@@ -44,21 +40,11 @@ def _averaged(
     origin = points.mean(axis=-1)
     points, mean, precision = points - origin[..., None], mean - origin, np.linalg.inv(covariance)
     linear = (precision @ mean[..., None])[..., 0]
-    constant = (
-        -((linear * mean).sum(axis=(1, 2)) + np.linalg.slogdet(2 * np.pi * covariance)[1].sum(axis=1)) / 2
-    )
-    terms = np.vstack(
-        [part.reshape(-1, len(log_weight)) for part in (points, points[:, None] * points[:, :, None])]
-    )
-    exponent = (
-        np.hstack([part.reshape(len(mean), -1) for part in (linear, -precision / 2)]) @ terms + log_weight
-    )
+    constant = -((linear * mean).sum(axis=(1, 2)) + np.linalg.slogdet(2 * np.pi * covariance)[1].sum(axis=1)) / 2
+    terms = np.vstack([part.reshape(-1, len(log_weight)) for part in (points, points[:, None] * points[:, :, None])])
+    exponent = np.hstack([part.reshape(len(mean), -1) for part in (linear, -precision / 2)]) @ terms + log_weight
     top = exponent.max(axis=1)
-    return (
-        constant
-        + top
-        + np.log(np.exp(np.maximum(exponent - top[:, None], -80).astype(np.float32)).mean(axis=1))
-    )
+    return constant + top + np.log(np.exp(np.maximum(exponent - top[:, None], -80).astype(np.float32)).mean(axis=1))
 
 
 def marginal_log_likelihood(fit: Fit, seed: int) -> np.ndarray:
@@ -81,27 +67,19 @@ def marginal_log_likelihood(fit: Fit, seed: int) -> np.ndarray:
 
     def propose(person: int) -> None:
         own = own_runs[person][own_runs[person] >= 0]
-        values, log_proposal[person] = _propose(
-            rngs[person], latent[..., own].mT.reshape(-1, latent.shape[1])
-        )
+        values, log_proposal[person] = _propose(rngs[person], latent[..., own].mT.reshape(-1, latent.shape[1]))
         points[..., own] = values.reshape(len(latent), len(own), POINTS).mT
 
     runtime.in_parallel(propose, range(len(own_runs)))
     with np.errstate(over="ignore"):
-        values = np.stack(
-            [to_natural(one, part, fastest) for one, part in zip(agent.parameters, points, strict=True)]
-        )
-    likelihood = np.nan_to_num(
-        log_likelihoods(agent, packed.encode(agent, fit.data), values), nan=-1e30, neginf=-1e30
-    )
+        values = np.stack([to_natural(one, part, fastest) for one, part in zip(agent.parameters, points, strict=True)])
+    likelihood = np.nan_to_num(log_likelihoods(agent, packed.encode(agent, fit.data), values), nan=-1e30, neginf=-1e30)
 
     def integrate(person: int) -> np.ndarray:
         played = np.flatnonzero(own_runs[person] >= 0)
         own, spread = own_runs[person][played], sd[:, person][..., played]
         covariance = correlation[..., played, :][..., played] * spread[..., None] * spread[..., None, :]
         log_weight = likelihood[:, own].sum(axis=1, dtype=float) - log_proposal[person]
-        return _averaged(
-            points[..., own].mT.astype(float), log_weight, mean[:, person][..., played], covariance
-        )
+        return _averaged(points[..., own].mT.astype(float), log_weight, mean[:, person][..., played], covariance)
 
     return np.array(runtime.in_parallel(integrate, range(len(own_runs))))

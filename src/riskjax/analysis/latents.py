@@ -58,9 +58,7 @@ def latents(fit: Fit, *, draws: int = 400) -> pd.DataFrame:
     wanted = np.argsort(np.concatenate(places))[last]
     traces = jax.tree.map(lambda *parts: np.concatenate(parts)[wanted], *found)
     own, deck = (
-        ("offered", encoded.trials.deck)
-        if hasattr(encoded.trials, "deck")
-        else ("chosen", encoded.trials.choice)
+        ("offered", encoded.trials.deck) if hasattr(encoded.trials, "deck") else ("chosen", encoded.trials.choice)
     )
     columns = {}
     for when in ("before", "after"):
@@ -71,9 +69,7 @@ def latents(fit: Fit, *, draws: int = 400) -> pd.DataFrame:
             per_deck = value.shape[1:] == (4,) and fit.data.task in ("igt", "play_pass")
             value = value.reshape(len(value), -1)
             labels = DECKS.lower() if per_deck else range(1, value.shape[1] + 1)
-            columns |= {
-                f"{name}_{label}_{when}": column for label, column in zip(labels, value.T, strict=True)
-            }
+            columns |= {f"{name}_{label}_{when}": column for label, column in zip(labels, value.T, strict=True)}
             if per_deck:
                 columns[f"{name}_{own}_{when}"] = value[np.arange(len(value)), deck[last]]
     return fit.data.trials.assign(**columns)

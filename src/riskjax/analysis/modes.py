@@ -40,9 +40,7 @@ def _peaks(fit: Fit, mean: np.ndarray, sd: np.ndarray, prior_weight: float) -> t
             runtime.float_type().type(prior_weight),
         )
         program = optimise.peaks.lower(target, halves[0], *rest).compile()
-        ends = runtime.in_parallel(
-            lambda half, f=program, t=target, r=rest: jax.device_get(f(t, half, *r)), halves
-        )
+        ends = runtime.in_parallel(lambda half, f=program, t=target, r=rest: jax.device_get(f(t, half, *r)), halves)
         points, tops = (np.stack(parts)[..., slot] for parts in zip(*ends, strict=True))
         found.append((np.where(tops[0] >= tops[1], *points), tops.max(axis=0)))
     points, tops = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))

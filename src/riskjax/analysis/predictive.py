@@ -56,9 +56,7 @@ def bands(simulated: np.ndarray) -> dict[str, np.ndarray]:
     """Of [simulation, quantity]. A simulation in which the quantity does not exist (NaN) is passed over."""
     ordered, counts = np.sort(simulated, axis=0), np.isfinite(simulated).sum(axis=0)
     mean = np.nansum(simulated, axis=0) / np.where(counts > 0, counts, np.nan)
-    places = {
-        name: np.rint(level * np.maximum(counts - 1, 0)).astype(int) for name, level in QUANTILES.items()
-    }
+    places = {name: np.rint(level * np.maximum(counts - 1, 0)).astype(int) for name, level in QUANTILES.items()}
     return {"mean": mean} | {name: ordered[at, np.arange(len(at))] for name, at in places.items()}
 
 
@@ -82,31 +80,21 @@ def predictive(fit: Fit, *, draws: int = 200, block: int = 20, seed: int = 0) ->
         """[cohort, statistic and session and x]."""
         means = []
         for one in statistics:
-            cell = (
-                (one.run // runs * sessions + session[one.run % runs]) * length
-                + np.minimum(one.x, length)
-                - 1
-            )
+            cell = (one.run // runs * sessions + session[one.run % runs]) * length + np.minimum(one.x, length) - 1
             means.append(mean_by(cell, one.value, cohorts * sessions * length).reshape(cohorts, -1))
         return np.hstack(means)
 
     def scores(rows: Rows, cohorts: int) -> np.ndarray:
-        return np.hstack(
-            [values.reshape(cohorts, runs) for values in task.scores(rows, cohorts * runs).values()]
-        )
+        return np.hstack([values.reshape(cohorts, runs) for values in task.scores(rows, cohorts * runs).values()])
 
     values = drawn.natural(fit, drawn.spaced(fit, draws))
-    batches = [
-        (curves(task.statistics(rows, block), n), scores(rows, n)) for rows, n in replays(fit, values, seed)
-    ]
+    batches = [(curves(task.statistics(rows, block), n), scores(rows, n)) for rows, n in replays(fit, values, seed)]
     simulated_curves, simulated_scores = (np.vstack(parts) for parts in zip(*batches, strict=True))
 
     axes = [[one.name for one in observed], cohort.sessions, range(1, length + 1)]
     by_x = pd.MultiIndex.from_product(axes, names=["statistic", "session", "x"]).to_frame(index=False)
     by_x = by_x.assign(x_name=observed[0].x_name, observed=curves(observed, 1)[0], **bands(simulated_curves))
-    people = pd.concat(
-        [cohort.runs[KEYS].assign(score=name) for name in task.scores(real, runs)], ignore_index=True
-    )
+    people = pd.concat([cohort.runs[KEYS].assign(score=name) for name in task.scores(real, runs)], ignore_index=True)
     people = people.assign(observed=scores(real, 1)[0], **bands(simulated_scores))
     return Predictive(by_x.dropna(subset="observed").reset_index(drop=True), people)
 

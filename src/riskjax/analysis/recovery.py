@@ -80,9 +80,7 @@ def _studies(
     count: int,
 ) -> Simulation:
     """All studies as one cohort, played in one vectorised call. An id is the study's number, a slash, and the person."""
-    everyone = pd.concat(
-        [runs.assign(subject=f"{study}/" + runs["subject"]) for study in range(1, count + 1)]
-    )
+    everyone = pd.concat([runs.assign(subject=f"{study}/" + runs["subject"]) for study in range(1, count + 1)])
     everyone = everyone.reset_index(drop=True)
     values = simulation.draw_people(rng, agent, population, everyone)
     if like is None:
@@ -97,10 +95,7 @@ def _studies(
 
 def _each_study(cohort: Cohort) -> list[Cohort]:
     study = cohort.runs["subject"].str.partition("/")[0].to_numpy()[cohort.run_of_row]
-    return [
-        Cohort(cohort.task, rows.reset_index(drop=True))
-        for _, rows in cohort.trials.groupby(study, sort=False)
-    ]
+    return [Cohort(cohort.task, rows.reset_index(drop=True)) for _, rows in cohort.trials.groupby(study, sort=False)]
 
 
 def recover(
@@ -139,9 +134,7 @@ def recover(
         for study, cohort in enumerate(cohorts, 1):
             fit = fitting.fit(agents[0], cohort, pooling=pooling, seed=seed + study, **sampling)
             table = fit.subjects().query("has_data").drop(columns="has_data")
-            estimates.append(
-                table.assign(converged=~table["subject"].isin(fit.diagnostics["unconverged_people"]))
-            )
+            estimates.append(table.assign(converged=~table["subject"].isin(fit.diagnostics["unconverged_people"])))
             reliability = fit.reliability().assign(quantity="retest_r")
             parts = [part for part in (fit.group().query("scale == 'latent'"), reliability) if len(part)]
             groups.append(pd.concat(parts or [reliability]).assign(study=study, converged=fit.converged))
@@ -150,9 +143,7 @@ def recover(
     ids = table["subject"].str.partition("/")
     table = table.assign(subject=ids[2])
     table.insert(0, "study", ids[0].astype(int))
-    group = pd.concat(groups).merge(
-        population.reset_index().melt("parameter", var_name="quantity", value_name="truth")
-    )
+    group = pd.concat(groups).merge(population.reset_index().melt("parameter", var_name="quantity", value_name="truth"))
     group = group.drop(columns=["scale", "measure", "weakly_informed"], errors="ignore")
 
     shares = {}

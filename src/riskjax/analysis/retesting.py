@@ -96,24 +96,16 @@ def _reliability(
     rng: np.random.Generator, estimates: pd.DataFrame, joint: dict[int, Fit], sessions: list
 ) -> pd.DataFrame:
     rows = []
-    for (model, parameter), own in estimates.query("model in (1, 3)").groupby(
-        ["model", "parameter"], sort=False
-    ):
+    for (model, parameter), own in estimates.query("model in (1, 3)").groupby(["model", "parameter"], sort=False):
         wide = own.pivot(index="subject", columns="session", values="estimate")
         for early, late in combinations(sessions, 2):
             found = correlate(wide[early], wide[late], rng)
             labels = {"model": model, "parameter": parameter, "session_pair": f"{early} to {late}"}
             rows.append(labels | {name: found[name] for name in ("r", "low", "high", "n")})
-    tables = [
-        pd.DataFrame(rows).assign(
-            measure="correlation_of_estimates", interval="95% BCa", weakly_informed=False
-        )
-    ]
+    tables = [pd.DataFrame(rows).assign(measure="correlation_of_estimates", interval="95% BCa", weakly_informed=False)]
     for model, fit in joint.items():
         table = fit.reliability().rename(columns={"mean": "r", "hdi_low": "low", "hdi_high": "high"})
-        tables.append(
-            table.assign(model=model, n=len(fit.data.subjects), interval="95% HDI")[tables[0].columns]
-        )
+        tables.append(table.assign(model=model, n=len(fit.data.subjects), interval="95% HDI")[tables[0].columns])
     table = pd.concat(tables).sort_values("model", kind="stable", ignore_index=True)
     table.insert(1, "approach", table["model"].map(APPROACHES))
     return table
@@ -180,11 +172,7 @@ def retest(
     reports = None if self_reports is None else _self_reports(everyone, self_reports)
     cohort = everyone.select(exclude=exclude)
     sessions, agent = cohort.sessions, catalogue.resolve(model or DEFAULT_MODELS[cohort.task], cohort)
-    if (
-        len(sessions) < 2
-        or (cohort.run_of >= 0).sum(axis=1).min() < 2
-        or (cohort.run_of >= 0).sum(axis=0).max() < 2
-    ):
+    if len(sessions) < 2 or (cohort.run_of >= 0).sum(axis=1).min() < 2 or (cohort.run_of >= 0).sum(axis=0).max() < 2:
         raise InputError(
             f"Test-retest needs two or more sessions of several people, under the same ids; these data are {cohort!r}. "
             "Add a session column, or read a file for each session with same_id='sessions' (--same-id sessions)."
@@ -194,8 +182,7 @@ def retest(
         setups[2] = fitting.set_up("good_decks", cohort)
     joint = {number: fitting.sample(setup, seed=seed, **sampling) for number, setup in setups.items()}
     separate = {
-        one: fitting.fit(agent, cohort.select(sessions=[one]), priors=priors, seed=seed, **sampling)
-        for one in sessions
+        one: fitting.fit(agent, cohort.select(sessions=[one]), priors=priors, seed=seed, **sampling) for one in sessions
     }
 
     score = agent.task.score
@@ -203,9 +190,7 @@ def retest(
         model=1, parameter=score, estimate=agent.task.scores(Rows.of(cohort), len(cohort.runs))[score]
     )
     fits = sorted([*joint.items(), *((3, fit) for fit in separate.values())], key=lambda pair: pair[0])
-    tables = [
-        fit.subjects().query("has_data").assign(model=n, estimate=lambda t: t["mean"]) for n, fit in fits
-    ]
+    tables = [fit.subjects().query("has_data").assign(model=n, estimate=lambda t: t["mean"]) for n, fit in fits]
     estimates = pd.concat([scores, *(table[scores.columns] for table in tables)], ignore_index=True)
 
     by_session = {labels["session"]: values for labels, values in _series(scores)}

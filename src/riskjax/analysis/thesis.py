@@ -94,9 +94,7 @@ def simulated_m(fit: Fit, *, runs: int = 1000, seed: int = 0) -> pd.DataFrame:
 
 def parameters_and_m(fit: Fit) -> pd.DataFrame:
     """Each block's MAP estimates, and its M."""
-    return fit.data.runs[KEYS].assign(
-        **dict(zip(fit.links, _best(fit)[:, 0], strict=True)), m=_observed_m(fit)
-    )
+    return fit.data.runs[KEYS].assign(**dict(zip(fit.links, _best(fit)[:, 0], strict=True)), m=_observed_m(fit))
 
 
 def pairwise_correlations(table: pd.DataFrame) -> pd.DataFrame:
@@ -128,8 +126,7 @@ def times_by_distance(fit: Fit, *, runs: int = 50, seed: int = 0) -> pd.DataFram
         "simulated": pd.concat([_times_before_collect(rows, window) for rows, _ in batches]),
     }
     tables = {
-        name: times.groupby("distance")["rt"].agg(["mean", "median", "sem", "count"])
-        for name, times in sources.items()
+        name: times.groupby("distance")["rt"].agg(["mean", "median", "sem", "count"]) for name, times in sources.items()
     }
     return pd.concat(tables, names=["source"]).reset_index()
 
@@ -155,9 +152,7 @@ def hdi_widths(choice_fit: Fit, rt_fit: Fit) -> Contrast:
             "The two fits score different decisions. Fit riskjax.agent('plum', window=(0.2, 5)) to the same data."
         )
     tables = [
-        fit.subjects().assign(**{name: lambda table: table["hdi_high"] - table["hdi_low"]})[
-            [*KEYS, "parameter", name]
-        ]
+        fit.subjects().assign(**{name: lambda table: table["hdi_high"] - table["hdi_low"]})[[*KEYS, "parameter", name]]
         for name, fit in (("choice", choice_fit), ("rt", rt_fit))
     ]
     return _contrast(tables[0].merge(tables[1]), "parameter")
@@ -176,9 +171,7 @@ def predicted_play(fit: Fit, *, draws: int = 100, runs: int = 100, seed: int = 0
     for rows, cohorts in replays(fit, drawn.natural(fit, drawn.spaced(fit, draws)), seed, repeats=runs):
         columns, run = task.balloons(rows)
         scores.append(mean_by(run, columns["m"], cohorts * blocks).reshape(cohorts, blocks))
-        counts += np.bincount(
-            np.arange(len(run)) % len(real.run) * size + columns["pumps"], minlength=len(counts)
-        )
+        counts += np.bincount(np.arange(len(run)) % len(real.run) * size + columns["pumps"], minlength=len(counts))
 
     simulated, observed = np.vstack(scores).T, _observed_m(fit)
     low, high = diagnostics.hdi(simulated)
@@ -186,9 +179,7 @@ def predicted_play(fit: Fit, *, draws: int = 100, runs: int = 100, seed: int = 0
     shares = counts.reshape(-1, size).cumsum(axis=1) / (draws * runs)
     levels = {"low_95": 0.025, "low_50": 0.25, "median": 0.5, "high_50": 0.75, "high_95": 0.975}
     stops = fit.data.runs[KEYS].iloc[real.run].reset_index(drop=True)
-    stops = stops.assign(
-        **{name: real.columns[name] for name in ("balloon", "bag_low", "bag_high", "pumps", "popped")}
-    )
+    stops = stops.assign(**{name: real.columns[name] for name in ("balloon", "bag_low", "bag_high", "pumps", "popped")})
     stops = stops.assign(**{name: (shares < level).sum(axis=1) for name, level in levels.items()})
     return PredictedPlay(m.assign(stray=np.maximum(high - observed, observed - low)), stops)
 
@@ -196,7 +187,6 @@ def predicted_play(fit: Fit, *, draws: int = 100, runs: int = 100, seed: int = 0
 def predictive_strays(choice: PredictedPlay, rt: PredictedPlay) -> Contrast:
     """How far each model's predictive HDI strays from the observed M."""
     tables = [
-        play.m[[*KEYS, "stray"]].rename(columns={"stray": name})
-        for name, play in (("choice", choice), ("rt", rt))
+        play.m[[*KEYS, "stray"]].rename(columns={"stray": name}) for name, play in (("choice", choice), ("rt", rt))
     ]
     return _contrast(tables[0].merge(tables[1]).assign(quantity="stray"), "quantity")

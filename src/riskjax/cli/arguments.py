@@ -22,15 +22,11 @@ def _setting(text: str) -> tuple[str, Any]:
     try:
         return name, ast.literal_eval(value.strip().capitalize())
     except (SyntaxError, ValueError):
-        raise argparse.ArgumentTypeError(
-            f"{value!r} should be a number, numbers with commas, true or false"
-        ) from None
+        raise argparse.ArgumentTypeError(f"{value!r} should be a number, numbers with commas, true or false") from None
 
 
 def _pairs(command: Any, flag: str, metavar: str, text: str, kind: Any = _setting) -> None:
-    command.add_argument(
-        flag, type=kind, action="append", default=[], metavar=metavar, help=f"{text}; repeatable"
-    )
+    command.add_argument(flag, type=kind, action="append", default=[], metavar=metavar, help=f"{text}; repeatable")
 
 
 def _reading(command: argparse.ArgumentParser, flag: str = "files") -> None:
@@ -45,30 +41,20 @@ def _reading(command: argparse.ArgumentParser, flag: str = "files") -> None:
     _pairs(group, "--column", "OURS=YOURS", "your name for a column, as in choice=Deck", _pair)
     for option in OPTIONS:
         group.add_argument(option.flag, type=option.type, choices=option.choices, help=option.help)
-    group.add_argument(
-        "--exclude", action="append", default=[], metavar="ID", help="leave a person out; repeatable"
-    )
-    _pairs(
-        group, "--set", "NAME=VALUE", "a setting of the task or model, as in deck_size=60 or pop_range=0,127"
-    )
+    group.add_argument("--exclude", action="append", default=[], metavar="ID", help="leave a person out; repeatable")
+    _pairs(group, "--set", "NAME=VALUE", "a setting of the task or model, as in deck_size=60 or pop_range=0,127")
 
 
-def _output(
-    command: argparse.ArgumentParser, metavar: str = "DIR", text: str = "a new folder for the results"
-) -> None:
+def _output(command: argparse.ArgumentParser, metavar: str = "DIR", text: str = "a new folder for the results") -> None:
     command.add_argument("--out", required=text.startswith("a new"), metavar=metavar, help=text)
     command.add_argument("--overwrite", action="store_true", help="replace an earlier result there")
-    command.add_argument(
-        "--seed", type=int, default=0, help="the same seed gives the same result (default 0)"
-    )
+    command.add_argument("--seed", type=int, default=0, help="the same seed gives the same result (default 0)")
 
 
 def _sampling(command: argparse.ArgumentParser, *, pooling: bool = True, priors: bool = False) -> None:
     group = command.add_argument_group("fitting")
     if pooling:
-        group.add_argument(
-            "--pooling", choices=("partial", "none"), help="hierarchical, or each person alone"
-        )
+        group.add_argument("--pooling", choices=("partial", "none"), help="hierarchical, or each person alone")
     group.add_argument("--sampler", choices=("auto", "nuts", "de"), help="default auto, the fastest")
     group.add_argument("--draws", type=int, help="kept in each of four chains (default 1000)")
     group.add_argument("--max-rounds", type=int, help="the cap on rounds of ever longer sampling (default 5)")
@@ -90,9 +76,7 @@ def _design(command: argparse.ArgumentParser) -> None:
 
 
 def parser() -> argparse.ArgumentParser:
-    top = argparse.ArgumentParser(
-        prog="riskjax", description="Bayesian models of the Iowa Gambling Task and the BART."
-    )
+    top = argparse.ArgumentParser(prog="riskjax", description="Bayesian models of the Iowa Gambling Task and the BART.")
     top.add_argument("--version", action="version", version=f"riskjax {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -112,15 +96,11 @@ def parser() -> argparse.ArgumentParser:
     )
     fit.add_argument("--covariates", metavar="FILE", help="a table with a subject column and the formula's")
     fit.add_argument("--group-sd", metavar="COLUMN", help="a covariate whose groups each get their own SDs")
-    fit.add_argument(
-        "--latents", action="store_true", help="also write trial-by-trial values, as latents.csv"
-    )
+    fit.add_argument("--latents", action="store_true", help="also write trial-by-trial values, as latents.csv")
 
     retest = add("retest", "run the four test-retest models on two or more sessions")
     retest.add_argument("--model", help="default orl, orl_play_pass, par4 or plum, by task")
-    retest.add_argument(
-        "--self-reports", metavar="FILE", help="a table with subject, perhaps session, and measures"
-    )
+    retest.add_argument("--self-reports", metavar="FILE", help="a table with subject, perhaps session, and measures")
     _reading(retest)
     _output(retest)
     _sampling(retest, pooling=False, priors=True)

@@ -66,17 +66,10 @@ def demo(arguments: Namespace) -> int:
     result = rj.fit("orl", cohort, seed=arguments.seed)
     write_fit(result, out, overwrite=arguments.overwrite, also={"data": cohort.trials, "truth": cohort.truth})
     table = (
-        result.group()
-        .query("quantity == 'population_median'")
-        .set_index("parameter")[["mean", "hdi_low", "hdi_high"]]
+        result.group().query("quantity == 'population_median'").set_index("parameter")[["mean", "hdi_low", "hdi_high"]]
     )
     print("The population's medians, and those of the simulated people:")
-    print(
-        table.assign(simulated=cohort.truth[list(table.index)].median())
-        .round(2)
-        .rename_axis(None)
-        .to_string()
-    )
+    print(table.assign(simulated=cohort.truth[list(table.index)].median()).round(2).rename_axis(None).to_string())
     return _finish(result, out)
 
 
@@ -84,9 +77,7 @@ def fit(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
     cohort = _read(arguments, arguments.files)
     agent, options = _agent(arguments, arguments.model), _given(arguments, "covariates", "group_sd")
-    result = rj.fit(
-        agent, cohort, formula=_formula(arguments.formula, agent.names), **options, **_sampling(arguments)
-    )
+    result = rj.fit(agent, cohort, formula=_formula(arguments.formula, agent.names), **options, **_sampling(arguments))
     from riskjax.report.outputs import write_fit
 
     also = {"latents": rj.latents(result)} if arguments.latents else None
@@ -150,12 +141,8 @@ def recover(arguments: Namespace) -> int:
     from riskjax.agents.catalogue import expand
 
     files.check_folder(arguments.out, arguments.overwrite)
-    agent, *rivals = (
-        _agent(arguments, str(name)) for name in [arguments.model, *expand(arguments.against or ())]
-    )
-    found = rj.recover(
-        agent, studies=arguments.studies, against=rivals, **_design(arguments), **_sampling(arguments)
-    )
+    agent, *rivals = (_agent(arguments, str(name)) for name in [arguments.model, *expand(arguments.against or ())])
+    found = rj.recover(agent, studies=arguments.studies, against=rivals, **_design(arguments), **_sampling(arguments))
     found.write(arguments.out, overwrite=arguments.overwrite)
     print(found)
     _say(f"The results are in {arguments.out}.")

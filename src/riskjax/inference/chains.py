@@ -31,9 +31,7 @@ def dispersed(rng: np.random.Generator, population: Population, chains: int) -> 
     return State(latent, np.full_like(latent[:, 0], IMPOSSIBLE), group)
 
 
-def plan(
-    sweeps: int, mix: Mix = SAMPLE, *, power: Any = None, carries: int | None = None, adapt: float = 0.0
-) -> Plan:
+def plan(sweeps: int, mix: Mix = SAMPLE, *, power: Any = None, carries: int | None = None, adapt: float = 0.0) -> Plan:
     """With `carries` None, the group stays where it is."""
     real = runtime.float_type().type
     power = np.asarray(np.ones(CALL) if power is None else power, real)
@@ -44,17 +42,13 @@ def plan(
 class Runner:
     """Advances sets of chains on one posterior, each set on a core of its own."""
 
-    def __init__(
-        self, target: Target, rng: np.random.Generator, placement: Placement, progress: tqdm
-    ) -> None:
+    def __init__(self, target: Target, rng: np.random.Generator, placement: Placement, progress: tqdm) -> None:
         self.rng, self.placement, self.progress = rng, placement, progress
         self.target = placement.target(target)
         self.step = np.full(target.population.mean.shape[1] + 2, 1, runtime.float_type())
         self._compiled = False
 
-    def run(
-        self, states: list[State], summary: learning.Summary, carry: Carry | None, plan: Plan, calls: int
-    ) -> Draws:
+    def run(self, states: list[State], summary: learning.Summary, carry: Carry | None, plan: Plan, calls: int) -> Draws:
         """Returns the draws, and leaves the chains' last states in `states`."""
         put = self.placement
         if carry is not None:

@@ -37,9 +37,7 @@ def _advance(
         mean, sd = (part[session] for part in target.population.conditional(state.group, state.latent))
 
         def log_prior(position: Array, first: Any) -> Array:
-            centre, unit = (
-                jax.lax.dynamic_slice_in_dim(x, first, position.shape[1], axis=1) for x in (mean, sd)
-            )
+            centre, unit = (jax.lax.dynamic_slice_in_dim(x, first, position.shape[1], axis=1) for x in (mean, sd))
             return -sum(((position - centre) / unit) ** 2) / 2  # type: ignore[return-value]
 
         ensemble = demc.DEState(state.latent[session], state.log_likelihood[session])
@@ -48,9 +46,7 @@ def _advance(
             sweeps.stream(seed, count, 1 + session),
         )
         (latent, density), _ = demc.step(key, ensemble, likelihood, log_prior_fn=log_prior, burn_in=burn_in)
-        return State(
-            state.latent.at[session].set(latent), state.log_likelihood.at[session].set(density), state.group
-        )
+        return State(state.latent.at[session].set(latent), state.log_likelihood.at[session].set(density), state.group)
 
     def iterate(count: Array, chains: tuple[State, Array]) -> tuple[State, Array]:
         state, step = chains
@@ -75,9 +71,7 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
     def advance(job: int, iterations: int, burn_in: bool = False, adapt: float = 0.0) -> None:
         seed = runtime.keys(rngs[job])
         settings = np.int32(iterations), np.bool_(burn_in), real(adapt)
-        states[job], steps[job] = jax.device_get(
-            _advance(seed, target, carry, *settings, states[job], steps[job])
-        )
+        states[job], steps[job] = jax.device_get(_advance(seed, target, carry, *settings, states[job], steps[job]))
         request.progress.update(iterations)
 
     def burn(job: int, stop: runtime.Stop) -> None:

@@ -40,9 +40,7 @@ class Algorithm(NamedTuple):
 
 def init(position: Array, logdensity_fn: LogDensity) -> DEState:
     if position.shape[1] % 2 or position.shape[1] < 6:
-        raise ValueError(
-            f"DE-MCMC needs an even number of chains, at least 6, on axis 1; got {position.shape}."
-        )
+        raise ValueError(f"DE-MCMC needs an even number of chains, at least 6, on axis 1; got {position.shape}.")
     return DEState(position, logdensity_fn(position))
 
 
@@ -90,14 +88,10 @@ def step(
 
         there = jax.lax.cond(burn_in, burning, lambda: there)
         proposed = logdensity_fn(there)
-        accepted = jnp.log(uniform[4]) < proposed - density + log_prior_fn(there, first) - log_prior_fn(
-            here, first
-        )
+        accepted = jnp.log(uniform[4]) < proposed - density + log_prior_fn(there, first) - log_prior_fn(here, first)
         paste = partial(jax.lax.dynamic_update_slice_in_dim, start_index=first)
         position = paste(state.position, jnp.where(accepted[None], there, here), axis=1)
-        return DEState(
-            position, paste(state.logdensity, jnp.where(accepted, proposed, density), axis=0)
-        ), accepted
+        return DEState(position, paste(state.logdensity, jnp.where(accepted, proposed, density), axis=0)), accepted
 
     state, accepted = jax.lax.scan(move_half, state, (jnp.array([0, half]), jax.random.split(key)))
     return state, DEInfo(accepted.reshape(chains, *batch))

@@ -64,11 +64,7 @@ def autocorrelation_time(draws: np.ndarray) -> np.ndarray:
     positive = np.logical_and.accumulate(even + odd > 0, axis=-1)
     positive[..., -1] = False
     following = np.take_along_axis(even, positive.sum(axis=-1, keepdims=True), axis=-1)[..., 0]
-    time = (
-        2 * (np.minimum.accumulate(even + odd, axis=-1) * positive).sum(axis=-1)
-        - 1
-        + np.maximum(following, 0)
-    )
+    time = 2 * (np.minimum.accumulate(even + odd, axis=-1) * positive).sum(axis=-1) - 1 + np.maximum(following, 0)
     return np.maximum(time, 1 / np.log10(chains * count))
 
 
@@ -103,9 +99,7 @@ def describe(draws: np.ndarray) -> dict[str, np.ndarray]:
     flat = draws.reshape(-1, draws.shape[-2] * draws.shape[-1])
 
     def of(part: slice) -> np.ndarray:
-        return np.stack(
-            [flat[part].mean(axis=1, dtype=float), flat[part].std(axis=1, ddof=1), *hdi(flat[part])]
-        )
+        return np.stack([flat[part].mean(axis=1, dtype=float), flat[part].std(axis=1, ddof=1), *hdi(flat[part])])
 
     values = np.concatenate(runtime.in_parallel(of, runtime.batches(len(flat), 256)), axis=1)
     return dict(zip(("mean", "sd", "hdi_low", "hdi_high"), values, strict=True))

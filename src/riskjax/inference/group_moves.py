@@ -183,9 +183,7 @@ def _slid(population: Population, group: Array, change: Array) -> tuple[Array, A
     return jnp.concatenate(parts), sum(sum(growth) + sum(stretch))
 
 
-def _transport(
-    population: Population, site: Site, old: Array, new: Array, latent: Array
-) -> tuple[Array, Array]:
+def _transport(population: Population, site: Site, old: Array, new: Array, latent: Array) -> tuple[Array, Array]:
     """Session by session, the shift that keeps each value's standard score, and its log Jacobian."""
     sides = [(*population.moments(group), population.factor(group), []) for group in (old, new)]
     shifts, stretch = [], jnp.ones_like(latent[0])
@@ -194,13 +192,9 @@ def _transport(
         for mean, sd, rows, earlier in sides:
             offset = sum(weight[..., None] * noise for weight, noise in zip(rows[s], earlier, strict=False))
             priors.append((mean[s] + sd[s] * offset, sd[s] * rows[s][s][..., None]))
-        (centre, width), (new_centre, new_width) = (
-            Site(site.precision[s], site.pull[s]).times(*p) for p in priors
-        )
+        (centre, width), (new_centre, new_width) = (Site(site.precision[s], site.pull[s]).times(*p) for p in priors)
         shifts.append(new_centre - centre + (new_width / width - 1) * (latent[s] - centre))
         stretch *= new_width / width
-        for (*_, earlier), (mean, sd), value in zip(
-            sides, priors, (latent[s], latent[s] + shifts[s]), strict=True
-        ):
+        for (*_, earlier), (mean, sd), value in zip(sides, priors, (latent[s], latent[s] + shifts[s]), strict=True):
             earlier.append((value - mean) / sd)
     return jnp.stack(shifts), jnp.log(stretch)

@@ -54,9 +54,7 @@ def carry(
         factor[-1, ..., : ridges.shape[-1]], chances[-1] = ridges, chances.sum()
     edges = np.cumsum(chances)
     site, follow, own = jax.tree.map(slots_last, (summary.marginal, summary.follow, summary.own.precision))
-    return Carry(
-        site, follow, own, *(part.astype(runtime.float_type()) for part in (factor, edges / edges[-1]))
-    )
+    return Carry(site, follow, own, *(part.astype(runtime.float_type()) for part in (factor, edges / edges[-1])))
 
 
 def initial(rng: np.random.Generator, population: Population) -> Carry | None:
@@ -115,7 +113,5 @@ def ridges(
     gain = diagnostics.autocorrelation_time(along) / flatness
     best = np.argsort(-gain)[:RIDGES]
     steps = np.zeros((*population.broad.shape, len(best)))
-    steps[:entries][free] = (scale[:, None] * axes * flatness**-0.5)[:, best] * np.sqrt(
-        gain[best] / gain[best].sum()
-    )
+    steps[:entries][free] = (scale[:, None] * axes * flatness**-0.5)[:, best] * np.sqrt(gain[best] / gain[best].sum())
     return steps

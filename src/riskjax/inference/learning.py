@@ -55,16 +55,12 @@ def _with_priors(population: Population, draws: Draws, slots: slice) -> np.ndarr
 def _plausible(population: Population, scouts: Draws, slots: slice) -> np.ndarray:
     """Whether each scouted point belongs to a run that ended in a mode worth proposing."""
     latent, mean, sd = _with_priors(population, scouts, slots)
-    density = (
-        scouts.log_likelihood[:, slots].reshape(len(latent), -1) - (((latent - mean) / sd) ** 2).sum(1) / 2
-    )
+    density = scouts.log_likelihood[:, slots].reshape(len(latent), -1) - (((latent - mean) / sd) ** 2).sum(1) / 2
     by_run = density.reshape(len(latent), *scouts.group.shape[2:]).mean(axis=2)
     return np.repeat(by_run >= by_run.max(axis=1, keepdims=True) - PLAUSIBLE, scouts.group.shape[3], axis=1)
 
 
-def _scores(
-    site: Site, latent: np.ndarray, mean: np.ndarray, sd: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _scores(site: Site, latent: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     origin, unit = Site(*(part[..., None].astype(latent.dtype) for part in site)).times(mean, sd)
     return (latent - origin) / unit, unit
 
@@ -85,9 +81,7 @@ def _sites(information: np.ndarray, centre: np.ndarray, mean: np.ndarray, sd: np
     return site(own), site(1 / variance), regression * (own / sd**2)[:, None]
 
 
-def learn(
-    population: Population, known: Summary, draws: Draws, scouts: Draws | None, *, afresh: bool
-) -> Summary:
+def learn(population: Population, known: Summary, draws: Draws, scouts: Draws | None, *, afresh: bool) -> Summary:
     """Refit everyone's mixture and sites to the chains' draws and, with less weight, the scouts' findings."""
 
     def of(slots: slice) -> Summary:
@@ -97,9 +91,7 @@ def learn(
         weight = np.ones((values.shape[1], count))
         if scouts is not None:
             plausible = _plausible(population, scouts, slots)
-            weight = np.hstack(
-                [weight, plausible * (SCOUT_SHARE * count / plausible.sum(axis=1, keepdims=True))]
-            )
+            weight = np.hstack([weight, plausible * (SCOUT_SHARE * count / plausible.sum(axis=1, keepdims=True))])
             values = np.concatenate([values, _with_priors(population, scouts, slots)], axis=-1)
 
         scores, unit = _scores(old.own, *values)
@@ -133,9 +125,7 @@ def proposal(summary: Summary) -> Proposal:
     weight = weight / weight.sum(axis=2, keepdims=True)
     centre = (weight[..., None] * mean).sum(axis=2, keepdims=True)
     offset = mean - centre
-    whole = (weight[..., None, None] * (covariance + offset[..., None] * offset[..., None, :])).sum(
-        2, keepdims=True
-    )
+    whole = (weight[..., None, None] * (covariance + offset[..., None] * offset[..., None, :])).sum(2, keepdims=True)
 
     weight = np.concatenate([0.87 * weight + 0.09 / COMPONENTS, np.full_like(weight[..., :1], 0.04)], axis=2)
     root = np.linalg.cholesky(np.concatenate([0.85 * covariance, 2.5 * whole], axis=2))

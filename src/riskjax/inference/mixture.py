@@ -59,9 +59,7 @@ class Points:
         linear = (precision @ mean[..., None])[..., 0]
         constant = np.log(mixture.weight) - (np.linalg.slogdet(covariance)[1] + (linear * mean).sum(-1)) / 2
         quadratic = -precision[..., self.rows, self.columns] * np.where(self.rows == self.columns, 0.5, 1)
-        shares = (
-            np.concatenate([constant[..., None], linear, quadratic], axis=-1).astype(np.float32) @ self.terms
-        )
+        shares = np.concatenate([constant[..., None], linear, quadratic], axis=-1).astype(np.float32) @ self.terms
         shares -= shares.max(axis=1, keepdims=True)
         # The floor keeps denormal numbers, which are slow, out of the products.
         np.exp(np.maximum(shares, -30, out=shares), out=shares)
@@ -74,17 +72,13 @@ class Points:
         weight = sums[..., 0] + 1e-6
         mean = sums[..., 1 : 1 + self.size] / weight[..., None]
         scatter = np.empty((*mean.shape, self.size))
-        scatter[..., self.rows, self.columns] = scatter[..., self.columns, self.rows] = sums[
-            ..., 1 + self.size :
-        ]
+        scatter[..., self.rows, self.columns] = scatter[..., self.columns, self.rows] = sums[..., 1 + self.size :]
         rounding = 2e-5 * np.einsum("skii->sk", scatter)[..., None, None] * np.eye(self.size)
         scatter += rounding - weight[..., None, None] * mean[..., None] * mean[..., None, :]
         pooled = scatter.sum(axis=1, keepdims=True) + 1e-3 * np.eye(self.size)
         covariance = (scatter + shrinkage * pooled) / (weight + shrinkage)[..., None, None]
         root = self.root[:, None]
-        return Mixture(
-            weight, self.origin[:, None] + (root @ mean[..., None])[..., 0], root @ covariance @ root.mT
-        )
+        return Mixture(weight, self.origin[:, None] + (root @ mean[..., None])[..., 0], root @ covariance @ root.mT)
 
     def information(self, mixture: Mixture, shares: np.ndarray) -> np.ndarray:
         """The mean curvature of the mixture's log density, as the covariance of its gradient."""

@@ -38,9 +38,7 @@ class Chain(NamedTuple):
 
 
 def _model(target: Target) -> Callable:
-    return partial(
-        population.model, target.population, lambda latent: target.log_likelihoods(latent[:, :, None])
-    )
+    return partial(population.model, target.population, lambda latent: target.log_likelihoods(latent[:, :, None]))
 
 
 def _unravel(target: Target) -> tuple[int, Callable]:
@@ -64,9 +62,7 @@ def _separately(target: Target, function: Callable, *arguments: Any) -> Any:
         return function(own, *arguments)
 
     if target.population.pooled:
-        return jax.tree.map(
-            lambda x: jnp.asarray(x)[None], function(target, *jax.tree.map(lambda x: x[0], arguments))
-        )
+        return jax.tree.map(lambda x: jnp.asarray(x)[None], function(target, *jax.tree.map(lambda x: x[0], arguments)))
     return jax.vmap(one)(jnp.arange(len(target.population.real)), *arguments)
 
 
@@ -103,9 +99,7 @@ def _start(key: Array, target: Target) -> Chain:
 
 
 @jax.jit
-def _advance(
-    key: Array, target: Target, chain: Chain, restart: Any, adapt: Any, thin: Any
-) -> tuple[Chain, Any]:
+def _advance(key: Array, target: Target, chain: Chain, restart: Any, adapt: Any, thin: Any) -> tuple[Chain, Any]:
     """One call's draws: their positions, and their states."""
     begin, update, final = dual_averaging_adaptation(0.85)
     kernel = blackjax.nuts.build_kernel()
@@ -119,9 +113,7 @@ def _advance(
         def transition(count: Array, carry: Any) -> Any:
             point, averaging = carry
             step_size = jnp.where(adapt, jnp.exp(averaging.log_step_size), chain.step_size)
-            point, info = kernel(
-                jax.random.fold_in(key, count), point, log_density, step_size, chain.inverse_mass
-            )
+            point, info = kernel(jax.random.fold_in(key, count), point, log_density, step_size, chain.inverse_mass)
             return point, update(averaging, jnp.nan_to_num(info.acceptance_rate))
 
         def draw(carry: Any, index: Array) -> Any:
@@ -172,9 +164,7 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
     def keep(job: int, stop: runtime.Stop) -> None:
         for first in range(0, request.draws, CALL):
             if not stop.is_set():
-                draws.write(
-                    advance(job, False, False, thin)[1], slice(job, job + 1), slice(first, first + CALL)
-                )
+                draws.write(advance(job, False, False, thin)[1], slice(job, job + 1), slice(first, first + CALL))
 
     chains = [jax.device_get(_start(key(job), target)) for job in range(CHAINS)]
     shapes = State(*(part[0] for part in advance(0, True, False, 0)[1]))

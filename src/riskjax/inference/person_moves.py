@@ -46,9 +46,7 @@ def _density(proposal: Proposal, points: Array) -> Array:
     """The mixture's density, up to a constant, at `points` [point, parameter, chain, slot]."""
     size = points.shape[1]
     offsets = [points[:, None, j] - proposal.centre[None, :, j] for j in range(size)]
-    distance = sum(
-        sum(proposal.inverse[None, :, i, j] * offsets[j] for j in range(i + 1)) ** 2 for i in range(size)
-    )
+    distance = sum(sum(proposal.inverse[None, :, i, j] * offsets[j] for j in range(i + 1)) ** 2 for i in range(size))
     terms = proposal.height[None] * jax.lax.rsqrt(1 + distance / FREEDOM) ** (FREEDOM + size)
     return sum(jnp.unstack(terms, axis=1)) + 1e-36
 
@@ -62,13 +60,8 @@ def _draw(proposal: Proposal, uniform: Array) -> tuple[Array, Array]:
             picked = jnp.where((uniform[0] > edge)[None], value, picked)
         return picked
 
-    normal = (
-        jax.lax.erf_inv(2 * uniform[3:] - 1)
-        * jax.lax.rsqrt(-jnp.log(uniform[1] * uniform[2]) / FREEDOM)[None]
-    )
-    return chosen(proposal.centre), sum(
-        chosen(proposal.root[:, :, j]) * normal[j, None] for j in range(len(normal))
-    )
+    normal = jax.lax.erf_inv(2 * uniform[3:] - 1) * jax.lax.rsqrt(-jnp.log(uniform[1] * uniform[2]) / FREEDOM)[None]
+    return chosen(proposal.centre), sum(chosen(proposal.root[:, :, j]) * normal[j, None] for j in range(len(normal)))
 
 
 def uniforms(key: Array, shape: tuple[int, ...], dtype: Any) -> Array:
@@ -86,9 +79,7 @@ def accept(state: State, session: Any, moves: Array, latent: Array, log_likeliho
     )
 
 
-def move(
-    key: Array, target: Target, proposal: Proposal, mix: Mix, power: Array, session: Any, state: State
-) -> State:
+def move(key: Array, target: Target, proposal: Proposal, mix: Mix, power: Array, session: Any, state: State) -> State:
     """One move in one session, with the likelihood raised to `power`."""
     latent, proposal = state.latent[session], jax.tree.map(lambda part: part[session], proposal)
     mean, sd = (part[session] for part in target.population.conditional(state.group, state.latent))

@@ -100,9 +100,7 @@ class Population:
 
     def correlations(self, group: Any) -> list[Any]:
         rows = self.factor(group)
-        return [
-            sum(a * b for a, b in zip(rows[early], rows[late], strict=False)) for early, late in self.pairs
-        ]
+        return [sum(a * b for a, b in zip(rows[early], rows[late], strict=False)) for early, late in self.pairs]
 
     def precision(self, group: Any) -> Any:
         """The inverse of the correlation matrix: [session, session, parameter, chain]."""
@@ -126,9 +124,7 @@ class Population:
         mean, sd = self.moments(group)
         rows = [[element[..., None] for element in row] for row in self.factor(group)]
         noise = whiten(rows, (latent - mean) / sd)
-        return jnp.asarray(
-            -sum(noise[s] ** 2 / 2 + jnp.log(sd[s] * rows[s][s]) for s in range(self.sessions))
-        )
+        return jnp.asarray(-sum(noise[s] ** 2 / 2 + jnp.log(sd[s] * rows[s][s]) for s in range(self.sessions)))
 
     def log_prior(self, group: Array) -> Array:
         """Of each parameter's group vector, up to a constant: [parameter, chain]."""
@@ -137,9 +133,7 @@ class Population:
         spreads = []
         for index, prior in enumerate(self.sigma_priors or ()):
             law, values = prior.distribution(), sigma[:, :, index].reshape(-1, group.shape[-1])
-            spreads.append(
-                sum(jnp.where((values > SMALLEST_SD) & law.support(values), law.log_prob(values), -jnp.inf))
-            )
+            spreads.append(sum(jnp.where((values > SMALLEST_SD) & law.support(values), law.log_prob(values), -jnp.inf)))
         # Under LKJ the partial correlations are independent, with symmetric beta distributions.
         for (early, _), value in zip(self.pairs, partial, strict=True):
             exponent = self.concentration[:, None] - 1 + (self.sessions - 2 - early) / 2
@@ -149,8 +143,7 @@ class Population:
     def join(self, coefficients: Array, sigma: Array, cholesky: Array) -> Array:
         """The group vectors [entry, parameter] of `model`'s sites."""
         partial = [
-            cholesky[:, late, early] / jnp.linalg.norm(cholesky[:, late, early:], axis=-1)
-            for early, late in self.pairs
+            cholesky[:, late, early] / jnp.linalg.norm(cholesky[:, late, early:], axis=-1) for early, late in self.pairs
         ]
         return jnp.vstack([coefficients, sigma.reshape(-1, sigma.shape[-1]), *partial])
 
@@ -181,9 +174,7 @@ def model(population: Population, log_likelihood: Callable[[Array], Array]) -> A
         ]
         cholesky: Any = jnp.ones((parameters, 1, 1))
         if sessions > 1:
-            cholesky = numpyro.sample(
-                "cholesky", dist.LKJCholesky(sessions, population.concentration).to_event(1)
-            )
+            cholesky = numpyro.sample("cholesky", dist.LKJCholesky(sessions, population.concentration).to_event(1))
         stacked = numpyro.deterministic("sigma", jnp.stack(sigma, axis=-1))
         group = population.join(jnp.asarray(coefficients), jnp.asarray(stacked), cholesky)
         numpyro.deterministic("mu", group[:sessions])

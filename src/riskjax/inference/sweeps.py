@@ -34,9 +34,7 @@ class Plan(NamedTuple):
 
 def stream(seed: Array, count: Any, use: Any) -> Array:
     """A key for each use in each sweep. Threefry needs its keys only to differ, which saves hashing them."""
-    return jax.random.wrap_key_data(
-        seed + jnp.stack([jnp.uint32(count), jnp.uint32(use)]), impl="threefry2x32"
-    )
+    return jax.random.wrap_key_data(seed + jnp.stack([jnp.uint32(count), jnp.uint32(use)]), impl="threefry2x32")
 
 
 def move_group(
@@ -50,9 +48,7 @@ def move_group(
     state = group_moves.given_people(noise[:given].reshape(-1, parameters, chains), target.population, state)
 
     def with_people(state: State, step: Array) -> tuple[State, Array]:
-        state, direction, accepted = group_moves.carrying_people(
-            noise[given:], uniform[0], target, carry, step, state
-        )
+        state, direction, accepted = group_moves.carrying_people(noise[given:], uniform[0], target, carry, step, state)
         return state, step * jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
 
     return jax.lax.cond(carrying, with_people, lambda *same: same, state, step)
@@ -82,9 +78,7 @@ def advance(
 
     def draw(chains: Any, inputs: Any) -> Any:
         index, power = inputs
-        chains = jax.lax.fori_loop(
-            index * plan.sweeps, (index + 1) * plan.sweeps, partial(sweep, power), chains
-        )
+        chains = jax.lax.fori_loop(index * plan.sweeps, (index + 1) * plan.sweeps, partial(sweep, power), chains)
         return chains, chains[0]
 
     indices = jnp.arange(len(plan.power), dtype=jnp.int32)

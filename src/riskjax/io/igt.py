@@ -40,14 +40,10 @@ def play_pass(table: Table) -> pd.DataFrame:
     passed = table.matching("play", r"^(false|no|pass(ed)?)$") | missed
     passed |= np.where(one_two, *(table.matching("play", rf"^{code}([.,]0*)?$") for code in (2, 0)))
     if (bad := ~(play | passed)).any():
-        table.refuse(
-            bad, f"neither a play (1) nor a pass (0, or else 2). {table.if_missed('play', bad)}", "play"
-        )
+        table.refuse(bad, f"neither a play (1) nor a pass (0, or else 2). {table.if_missed('play', bad)}", "play")
     if one_two.any():
         table.notes.append(f"In {table.name('play')}, 1 is a play and 2 is a pass.")
-    table.note(
-        missed | keyed & table.blank("key") & passed, "Counted {rows} with a missed response as passes"
-    )
+    table.note(missed | keyed & table.blank("key") & passed, "Counted {rows} with a missed response as passes")
 
     gain, loss = _payoffs(table, blank_ok=passed)
     table.refuse(
@@ -97,9 +93,7 @@ def _losses(table: Table, blank_ok: bool | np.ndarray) -> np.ndarray:
 
 
 def _deck_code(text: str) -> int:
-    found = re.fullmatch(
-        r"[\['\"]*(?:deck|card|pile)?[ _-]?(?:0?([0-4])(?:[.,]0*)?|([a-d]))['\"\]]*", text.lower()
-    )
+    found = re.fullmatch(r"[\['\"]*(?:deck|card|pile)?[ _-]?(?:0?([0-4])(?:[.,]0*)?|([a-d]))['\"\]]*", text.lower())
     return -1 if not found else int(found[1]) if found[1] else _LETTER + "abcd".index(found[2]) + 1
 
 
@@ -107,9 +101,7 @@ def _decks(table: Table, ours: str, gain: np.ndarray) -> np.ndarray:
     column = table.columns[ours].translated(_deck_code)
     code = column.values.astype(np.int64)[column.codes]
     first = table.options["first_deck"]
-    from_zero = (
-        _counts_from_zero(table, ours, code, gain) if first is None else np.full(len(code), first == 0)
-    )
+    from_zero = _counts_from_zero(table, ours, code, gain) if first is None else np.full(len(code), first == 0)
     deck = np.where(code > _LETTER, code - _LETTER, code + from_zero)
     if (bad := (code < 0) | (deck < 1) | (deck > 4)).any():
         decks = "0 to 3" if from_zero[bad.argmax()] else "1 to 4"

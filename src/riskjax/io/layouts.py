@@ -166,6 +166,4 @@ TIDY = {
 }
 
 OUR_NAMES = sorted({name for layout in LAYOUTS for name in layout.columns})
-KNOWN_NAMES = frozenset(
-    name for layout in LAYOUTS for names in layout.columns.values() for name in names.split()
-)
+KNOWN_NAMES = frozenset(name for layout in LAYOUTS for names in layout.columns.values() for name in names.split())

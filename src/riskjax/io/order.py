@@ -49,9 +49,7 @@ def arrange_by_trial(table: Table) -> None:
     table.values["trial"] = trial = np.where((trial < 0) | joined, positions(first), trial)
     gaps = np.r_[False, np.diff(trial) > 1] & ~first
     if gaps.any():
-        table.notes.append(
-            f"Trial numbers have gaps, and the rest count as consecutive: {table.people(gaps)}."
-        )
+        table.notes.append(f"Trial numbers have gaps, and the rest count as consecutive: {table.people(gaps)}.")
 
 
 def arrange(table: Table, key: np.ndarray, what: str) -> np.ndarray:
@@ -75,9 +73,7 @@ def arrange(table: Table, key: np.ndarray, what: str) -> np.ndarray:
     table.values["part"] = tally(again | next_scan, first)
     if again.any():
         meaning = table.options["same_id"]
-        table.notes.append(
-            f"Took an id that starts over as {spell('same_id', meaning)}: {table.people(again)}."
-        )
+        table.notes.append(f"Took an id that starts over as {spell('same_id', meaning)}: {table.people(again)}.")
         if meaning != "continue":
             _relabel(table, "subject" if meaning == "people" else "session", tally(again, first))
             table.values["run"] = _runs(table)

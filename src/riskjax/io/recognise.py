@@ -74,9 +74,7 @@ def _checked(match: Match, columns: Mapping[str, str]) -> Match:
             raise InputError(f"{sheet.name} has no column {theirs!r}. {_listing(sheet)} Check the spelling.")
     for ours, at in positions.items():
         for twin, name in enumerate(sheet.header):
-            same_name = (
-                name == sheet.header[at] if ours in columns else plain(name) == plain(sheet.header[at])
-            )
+            same_name = name == sheet.header[at] if ours in columns else plain(name) == plain(sheet.header[at])
             if twin != at and same_name and not np.array_equal(sheet.columns[twin], sheet.columns[at]):
                 raise InputError(
                     f"{sheet.name} has two columns that could be {ours}: {sheet.header[at]!r} and {name!r}. "
@@ -132,9 +130,7 @@ def _explain(
     ]
     if not general:
         return InputError(f"{sheet.name}: no one layout has {listing(columns)}. Check columns= (--column).")
-    match, missing = max(
-        general, key=lambda entry: (1 - len(entry[1]) / len(entry[0].layout.needs), -len(entry[1]))
-    )
+    match, missing = max(general, key=lambda entry: (1 - len(entry[1]) / len(entry[0].layout.needs), -len(entry[1])))
     found = len(match.layout.needs) - len(missing)
     if not found and task is None:
         return NotTaskData(

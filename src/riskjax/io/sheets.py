@@ -28,9 +28,7 @@ HEAD_ROWS = 60
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].*[)\]]|[$€£#%-]|m?s(ec(onds)?)?|usd|eur|dollars|cents|points|count", re.IGNORECASE)
-_TOO_LONG = (
-    "more cells than the header has names. Remove the stray separator, or quote the cell that holds it."
-)
+_TOO_LONG = "more cells than the header has names. Remove the stray separator, or quote the cell that holds it."
 _UNCLOSED = "a quotation mark is not closed, and takes in the rows below. Remove it."
 _ENCODING = f"the encoding, as in {spell('encoding', 'cp1251')}"
 _NUMERAL = re.compile(r"-?[\d.,]+")
@@ -100,9 +98,7 @@ def _from_binary(path: Path, name: str, known: Collection[str]) -> list[Sheet]:
     except (InputError, PermissionError):
         raise
     except Exception as error:  # the libraries raise a dozen kinds for a damaged file
-        raise InputError(
-            f"{name} is damaged or is no {path.suffix} file ({error}). Save it again."
-        ) from error
+        raise InputError(f"{name} is damaged or is no {path.suffix} file ({error}). Save it again.") from error
     filled = {title: frame.fillna("").to_numpy() for title, frame in book.items() if frame.size}
     sheets = []
     for title, grid in filled.items():
@@ -144,9 +140,7 @@ def _decode(data: bytes, name: str, encoding: str | None) -> tuple[str, str]:
     """The text, with one kind of line end, and its encoding."""
     decoded = UnicodeDammit(data or b"\n", [encoding] if encoding else [], user_encodings=["utf-8", "cp1252"])
     text = (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\n\x1a")
-    marks = {"\0": "a NUL character"} | (
-        {"\ufffd": "bytes"} if decoded.contains_replacement_characters else {}
-    )
+    marks = {"\0": "a NUL character"} | ({"\ufffd": "bytes"} if decoded.contains_replacement_characters else {})
     for mark, what in marks.items():
         if (at := text.find(mark)) >= 0:
             row = text.count("\n", 0, at) + 1

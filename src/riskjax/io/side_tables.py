@@ -60,9 +60,7 @@ def _only_sheet(source: Any) -> Sheet:
 def _labels(ours: str, column: Column, file: str, rows: np.ndarray) -> pd.Series:
     column = column.translated(as_label if ours == "subject" else as_session)
     if (blank := (column.values == "")[column.codes]).any():
-        raise InputError(
-            f"{file}, row {rows[blank.argmax()]}: {ours} is blank. Fill it in, or remove the row."
-        )
+        raise InputError(f"{file}, row {rows[blank.argmax()]}: {ours} is blank. Fill it in, or remove the row.")
     codes, labels = pd.factorize(column.values[column.codes])
     typed = labels.tolist() if ours == "subject" else typed_sessions(labels.tolist())
     return pd.Series(typed).take(codes).reset_index(drop=True)

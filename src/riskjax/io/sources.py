@@ -50,9 +50,7 @@ def find_files(source: Any, notes: list[str]) -> list[File]:
     if others:
         notes.append(f"Left out files of other types: {listing(others)}.")
     names = Counter(path.name for path in asked_for)
-    return [
-        File(path, path.name if names[path.name] == 1 else str(path), by) for path, by in asked_for.items()
-    ]
+    return [File(path, path.name if names[path.name] == 1 else str(path), by) for path, by in asked_for.items()]
 
 
 def _walk(folder: Path) -> Iterator[Path]:

@@ -54,9 +54,7 @@ class Table:
 
     def _stack(self, ours: str) -> Any:
         parts = [
-            sheet.columns[positions[ours]]
-            if ours in positions
-            else np.full(len(sheet.rows), "", dtype=object)
+            sheet.columns[positions[ours]] if ours in positions else np.full(len(sheet.rows), "", dtype=object)
             for sheet, _, positions in self.matches
         ]
         return parts[0] if len(parts) == 1 else np.concatenate([np.asarray(part, object) for part in parts])
@@ -69,9 +67,7 @@ class Table:
                 theirs if ours == theirs.split(" (")[0] else f"{ours} = {theirs}" for ours, theirs in pairs
             )
             files.setdefault(meaning, []).append(sheet.name)
-        self.notes += [
-            f"Read {listing(names, 2)} as {self.layout.name}: {how}." for how, names in files.items()
-        ]
+        self.notes += [f"Read {listing(names, 2)} as {self.layout.name}: {how}." for how, names in files.items()]
 
     def _drop_repeated_headers(self) -> None:
         repeated = np.ones(len(self), dtype=bool)

@@ -16,9 +16,7 @@ def three_bag(table: Table) -> pd.DataFrame:
     response = "key" if "key" in table else "pump"
     table.values.update({ours: table.counts(ours) for ours in ("bag_low", "bag_high")})
     if response == "key":
-        table.drop(
-            table.values["bag_low"] == table.values["bag_high"], "of practice, whose pop range has width 0"
-        )
+        table.drop(table.values["bag_low"] == table.values["bag_high"], "of practice, whose pop range has width 0")
     table.drop(table.missed(response), "with a missed response")
     if (blank := table.blank(response)).any():
         table.refuse(blank, f"so the decision is unknown. {table.if_missed(response, blank)}", response)
@@ -63,9 +61,7 @@ def _arrange(table: Table) -> None:
     values = table.values
     skipped = np.r_[False, np.diff(values["trial"]) > 1] & ~starts(values["run"], values["balloon"])
     if table.options["missed"] is None:
-        table.refuse(
-            skipped, "so a decision before it is missing. Restore it, or remove the balloon.", counter
-        )
+        table.refuse(skipped, "so a decision before it is missing. Restore it, or remove the balloon.", counter)
 
 
 def _pumps_from_keys(table: Table, surely_pump: np.ndarray) -> np.ndarray:
@@ -77,9 +73,7 @@ def _pumps_from_keys(table: Table, surely_pump: np.ndarray) -> np.ndarray:
     pump_key = np.full(run[-1] + 1, -1)
     pump_key[commonest["run"]] = commonest["key"]
     pump = keys.codes == pump_key[run]
-    table.refuse(
-        surely_pump & ~pump, "not this block's pump key, yet the balloon goes on or pops. Correct it.", "key"
-    )
+    table.refuse(surely_pump & ~pump, "not this block's pump key, yet the balloon goes on or pops. Correct it.", "key")
     for code in np.unique(pump_key[pump_key >= 0]):
         table.notes.append(f"Key {keys.values[code]} pumps for: {table.people(pump_key[run] == code)}.")
     return pump.astype(np.int64)

@@ -38,9 +38,7 @@ def payoff_worth(table: Table, ours: str, amounts: np.ndarray, units: tuple[Unit
         table.notes.append(f"Multiplied payoffs by {given:g}, as asked.")
         return np.full(len(table), given)
     usual = "50 to 100" if units is CARDS else "0.05 to 0.25"
-    remedy = (
-        f"Say what one unit is worth on the usual scale of {usual}; {spell('payoff_unit', 1)} keeps them."
-    )
+    remedy = f"Say what one unit is worth on the usual scale of {usual}; {spell('payoff_unit', 1)} keeps them."
     if table.is_tidy and units is REWARDS and (amounts % 1 != 0).any():
         return np.ones(len(table))  # fractions are not cents, and a simulated task may pay any amount
     return _worth(table, ours, run_mean(table, amounts, amounts > 0), units, remedy)
@@ -57,9 +55,7 @@ def time_worth(table: Table, times: np.ndarray) -> np.ndarray:
 
 def _worth(table: Table, ours: str, typical: np.ndarray, units: tuple[Unit, ...], remedy: str) -> np.ndarray:
     run = table.values["run"]
-    worth = np.select(
-        [(unit.low <= typical) & (typical <= unit.high) for unit in units], [u.worth for u in units]
-    )
+    worth = np.select([(unit.low <= typical) & (typical <= unit.high) for unit in units], [u.worth for u in units])
     known = np.unique(worth[worth > 0])
     if (odd := (worth == 0) & ~np.isnan(typical)).any():
         size = f"{table.name(ours)} is typically {typical[odd.argmax()]:g}, which fits no known unit"

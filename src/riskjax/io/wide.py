@@ -12,9 +12,7 @@ from riskjax.io.layouts import CHOICE, GAIN, LOSS, SESSION, SUBJECT, plain
 from riskjax.io.sheets import Sheet
 
 _FAMILIES = {
-    name: ours
-    for ours, names in [("choice", CHOICE), ("gain", GAIN), ("loss", LOSS)]
-    for name in names.split()
+    name: ours for ours, names in [("choice", CHOICE), ("gain", GAIN), ("loss", LOSS)] for name in names.split()
 }
 _PREFIXES = {"choice": "choice", "gain": "wi", "loss": "lo"}
 WIDE_NAMES = frozenset(f"{name}{trial}" for name in _FAMILIES for trial in range(1, 11))

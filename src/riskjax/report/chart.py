@@ -28,9 +28,7 @@ class Mark(NamedTuple):
     def arrays(self) -> list[np.ndarray]:
         """x, y, x2 and y2, each filled in, less the points at which any is not finite."""
         ends = self.x if self.x2 is None else self.x2, self.y if self.y2 is None else self.y2
-        columns = np.array(
-            np.broadcast_arrays(*(np.atleast_1d(np.asarray(v, float)) for v in (self.x, self.y, *ends)))
-        )
+        columns = np.array(np.broadcast_arrays(*(np.atleast_1d(np.asarray(v, float)) for v in (self.x, self.y, *ends))))
         return list(columns[:, np.isfinite(columns).all(axis=0)])
 
 
@@ -70,9 +68,7 @@ def scatter(title: str, x: Any, y: Any, x_label: str, y_label: str, *, diagonal:
     return Panel(title, [guide(ends, ends)] * diagonal + [points], x_label, y_label)
 
 
-def intervals(
-    position: Any, centre: Any, low: Any, high: Any, shade: str, *, across: bool = False
-) -> list[Mark]:
+def intervals(position: Any, centre: Any, low: Any, high: Any, shade: str, *, across: bool = False) -> list[Mark]:
     """Points with their intervals: upright at x = `position`, or lying `across` at y = `position`."""
     thin = 1 if np.size(centre) <= 100 else 0.5
     lines = (low, position, high, None) if across else (position, low, None, high)

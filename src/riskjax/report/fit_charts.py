@@ -18,16 +18,12 @@ MOST_PEOPLE = 250
 
 
 def _sessions(labels: Any) -> list[tuple[str, str]]:
-    return (
-        [(f"session {label}", colour(index)) for index, label in enumerate(labels)] if len(labels) > 1 else []
-    )
+    return [(f"session {label}", colour(index)) for index, label in enumerate(labels)] if len(labels) > 1 else []
 
 
 def _require_pooling(fit: Fit) -> None:
     if not fit.pooled:
-        raise InputError(
-            "This figure is of the population, and the fit has none. Fit several people with pooling."
-        )
+        raise InputError("This figure is of the population, and the fit has none. Fit several people with pooling.")
 
 
 def _density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,13 +70,9 @@ def people(fit: Fit) -> Chart:
             marks += (
                 _filled(fit.by_run(str(name))[fit.data.run_of[index, 0]], colour(index))
                 if alone
-                else intervals(
-                    ranks + 1 + 0.4 * index / len(sessions), shown[0], shown[1], shown[2], colour(index)
-                )
+                else intervals(ranks + 1 + 0.4 * index / len(sessions), shown[0], shown[1], shown[2], colour(index))
             )
-        panels.append(
-            Panel(str(name), marks, "value" if alone else "people, in rising order", show_y=not alone)
-        )
+        panels.append(Panel(str(name), marks, "value" if alone else "people, in rising order", show_y=not alone))
     sample = f" {MOST_PEOPLE} evenly spaced people are shown." * (len(fit.data.subjects) > MOST_PEOPLE)
     caption = "The posterior of each parameter." if alone else f"Posterior means with 95% HDIs.{sample}"
     return Chart("The people", caption, panels, _sessions(sessions))
@@ -93,8 +85,7 @@ def _named_draws(fit: Fit) -> list[tuple[str, str, np.ndarray]]:
         if quantity in fit.draws["posterior"]:
             draws = fit.variable(quantity).transpose("parameter", ..., "chain", "draw").to_numpy()
             named += [
-                (quantity, name, own.reshape(-1, *own.shape[-2:]))
-                for name, own in zip(fit.links, draws, strict=True)
+                (quantity, name, own.reshape(-1, *own.shape[-2:])) for name, own in zip(fit.links, draws, strict=True)
             ]
     return named
 
@@ -110,9 +101,7 @@ def trace(fit: Fit) -> Chart:
     if not series:
         worst = fit.subjects().sort_values("ess_bulk").iloc[0]
         at = {"subject": worst["subject"], "session": worst["session"]}
-        series = [
-            (name, summaries.with_sessions(fit, fit.variable(name)).sel(at).to_numpy()) for name in fit.links
-        ]
+        series = [(name, summaries.with_sessions(fit, fit.variable(name)).sel(at).to_numpy()) for name in fit.links]
         caption += f" These are of {worst['subject']}, session {worst['session']}, which has the lowest ESS."
     every = max(series[0][1].shape[1] // 100, 1)
     panels = [
@@ -175,9 +164,7 @@ def reliability(table: pd.DataFrame) -> Chart:
         Panel(
             f"session {pair}",
             [guide([0, 0], [-0.5, len(rows) - 0.5]), Mark("points", [-1, 1], 0, opacity=0)]
-            + intervals(
-                np.arange(len(rows)), rows["mean"], rows["hdi_low"], rows["hdi_high"], COLOURS[0], across=True
-            ),
+            + intervals(np.arange(len(rows)), rows["mean"], rows["hdi_low"], rows["hdi_high"], COLOURS[0], across=True),
             "latent correlation",
             rows=list(rows["parameter"]),
         )
@@ -196,9 +183,7 @@ def predictive_curves(curves: pd.DataFrame) -> Chart:
     several, panels = curves["session"].nunique() > 1, []
     for (session, name), rows in curves.groupby(["session", "statistic"], sort=False):
         x = rows["x"]
-        marks = [
-            Mark("band", x, rows[f"low_{level}"], y2=rows[f"high_{level}"], opacity=0.2) for level in (95, 50)
-        ]
+        marks = [Mark("band", x, rows[f"low_{level}"], y2=rows[f"high_{level}"], opacity=0.2) for level in (95, 50)]
         marks += [Mark("line", x, rows["mean"]), Mark("line", x, rows["observed"], colour=INK, weight=0.6)]
         marks += [Mark("points", x, rows["observed"], colour=INK, weight=0.8)] * (len(x) <= 40)
         panels.append(Panel(f"{name}" + f", session {session}" * several, marks, rows["x_name"].iloc[0]))

@@ -21,9 +21,7 @@ def paragraph(settings: dict[str, Any]) -> str:
     if settings["pooling"] == "none":
         sentences.append("Each person and session was fitted alone, with normal priors on the latent scale.")
     else:
-        sentences.append(
-            "On the latent scale, each parameter was normal across people with mean mu and SD sigma."
-        )
+        sentences.append("On the latent scale, each parameter was normal across people with mean mu and SD sigma.")
         if len(settings["sessions"]) > 1:
             sentences.append(
                 f"The {len(settings['sessions'])} sessions were fitted jointly, each with its own mu and sigma and "
@@ -31,9 +29,7 @@ def paragraph(settings: dict[str, Any]) -> str:
                 "& Olino, 2022)."
             )
         if settings["formula"]:
-            sentences.append(
-                f"Means followed {settings['formula']}, with centred terms and measurements in SD units."
-            )
+            sentences.append(f"Means followed {settings['formula']}, with centred terms and measurements in SD units.")
     versions = settings["versions"]
     return " ".join(
         [

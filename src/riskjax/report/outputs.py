@@ -30,9 +30,7 @@ JOINT_WARNING = (
 )
 
 
-def _write(
-    folder: Path, tables: dict[str, pd.DataFrame], diagnostics: Any = None, html: str | None = None
-) -> None:
+def _write(folder: Path, tables: dict[str, pd.DataFrame], diagnostics: Any = None, html: str | None = None) -> None:
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
     if diagnostics is not None:
@@ -93,12 +91,8 @@ def _closing(fit: Fit) -> dict[str, list[Block]]:
 
 def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame]) -> str:
     # A large cohort's mean curves vary little, so it needs fewer simulations.
-    check = predictive.predictive(
-        fit, draws=min(max(20_000 // len(fit.data.runs), 40), 100), seed=fit.settings["seed"]
-    )
-    explanation = (
-        "mu and sigma are the mean and SD of the latent values. The link of mu is the population's median."
-    )
+    check = predictive.predictive(fit, draws=min(max(20_000 // len(fit.data.runs), 40), 100), seed=fit.settings["seed"])
+    explanation = "mu and sigma are the mean and SD of the latent values. The link of mu is the population's median."
     measures = tables.get("reliability_measures")
     sections: dict[str, list[Block]] = {
         "Group": [fit_charts.group(fit), explanation, tables["group"]] if fit.pooled else [],
@@ -109,9 +103,7 @@ def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame]) -> str:
             fit_charts.predictive_curves(check.curves),
             fit_charts.predictive_people(check.people),
         ],
-        "Reliability": []
-        if measures is None
-        else [fit_charts.reliability(measures), JOINT_WARNING, measures],
+        "Reliability": [] if measures is None else [fit_charts.reliability(measures), JOINT_WARNING, measures],
     }
     return page.render(
         f"The {fit.settings['model']} model",
@@ -133,9 +125,7 @@ def write_fit(
 
 def write_retest(study: "Retest", folder: str | PathLike, *, overwrite: bool) -> None:
     joint = study.joint
-    own = {
-        name: table for name, table in vars(study).items() if isinstance(table, pd.DataFrame) and len(table)
-    }
+    own = {name: table for name, table in vars(study).items() if isinstance(table, pd.DataFrame) and len(table)}
     own["reliability_by_model"] = own.pop("reliability")
     tables = _tables(joint) | own | {"scores": evaluation.scores(joint.data)}
     reports = [study_charts.self_reports(study), study.self_report_correlations]
@@ -186,7 +176,9 @@ def write_retest(study: "Retest", folder: str | PathLike, *, overwrite: bool) ->
 
 def write_comparison(comparison: "Comparison", folder: str | PathLike, *, overwrite: bool) -> None:
     best = comparison.settings[comparison.table.query("model != 'chance'")["model"].iloc[0]]
-    how = f"The score is {CRITERIA[comparison.method].description}. Standard errors of differences are paired by person."
+    how = (
+        f"The score is {CRITERIA[comparison.method].description}. Standard errors of differences are paired by person."
+    )
     sections: dict[str, list[Block]] = {
         "Ranking": [how, comparison.table, study_charts.ranking(comparison)],
         "Person by person": [study_charts.by_person(comparison)],
@@ -196,9 +188,7 @@ def write_comparison(comparison: "Comparison", folder: str | PathLike, *, overwr
             methods.priors_table(best),
         ],
     }
-    html = page.render(
-        "Model comparison", repr(comparison.data), comparison.verdict(), comparison.converged, sections
-    )
+    html = page.render("Model comparison", repr(comparison.data), comparison.verdict(), comparison.converged, sections)
     tables = {
         "comparison": comparison.table,
         "pointwise": comparison.pointwise,

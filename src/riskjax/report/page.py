@@ -31,9 +31,7 @@ def _cell(name: str, value: Any) -> str:
         return "yes" if value else "no"
     if not isinstance(value, float):
         return "" if pd.isna(value) else str(value)
-    layout = {"r_hat": "{:.3f}".format, "ess_bulk": "{:,.0f}".format, "score": "{:,.1f}".format}.get(
-        name, number
-    )
+    layout = {"r_hat": "{:.3f}".format, "ess_bulk": "{:,.0f}".format, "score": "{:,.1f}".format}.get(name, number)
     return "" if np.isnan(value) else layout(value)
 
 
@@ -42,9 +40,7 @@ def _table(frame: pd.DataFrame) -> dict[str, Any]:
     return {
         "header": [_HEADINGS.get(name, name) for name in shown],
         "classes": [" class=number" * (column.dtype.kind in "if") for _, column in shown.items()],
-        "rows": zip(
-            *([_cell(str(name), value) for value in column] for name, column in shown.items()), strict=True
-        ),
+        "rows": zip(*([_cell(str(name), value) for value in column] for name, column in shown.items()), strict=True),
         "hidden": len(frame) - len(shown),
     }
 
@@ -59,6 +55,4 @@ def render(title: str, subtitle: str, verdict: str, sound: bool, sections: dict[
     source = files(__package__).joinpath("page.html").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
     blocks = {heading: [_block(block) for block in own] for heading, own in sections.items() if own}
-    return template.render(
-        title=title, subtitle=subtitle, verdict=verdict, sound=sound, sections=blocks, draw=svg.draw
-    )
+    return template.render(title=title, subtitle=subtitle, verdict=verdict, sound=sound, sections=blocks, draw=svg.draw)

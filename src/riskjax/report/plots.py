@@ -27,9 +27,7 @@ def _add(axes: Any, mark: Mark) -> None:
         axes.plot(x, y, "o", markersize=4.5 * mark.weight, markeredgewidth=0, **style)
     else:
         if mark.kind == "segments":
-            x, y = (
-                np.stack([start, end, np.nan * start], axis=1).ravel() for start, end in ((x, x2), (y, y2))
-            )
+            x, y = (np.stack([start, end, np.nan * start], axis=1).ravel() for start, end in ((x, x2), (y, y2)))
         axes.plot(x, y, linewidth=1.4 * mark.weight, **style)
 
 
@@ -38,9 +36,7 @@ def _figure(chart: Chart) -> Figure:
     columns = 1 if chart.wide else min(count, 3)
     rows, height = -(-count // columns), max([2.6, *(1 + 0.2 * len(panel.rows) for panel in chart.panels)])
     with plt.rc_context({"text.parse_math": False}):  # Ids and labels are the user's text, not TeX.
-        figure = plt.figure(
-            figsize=(9 if chart.wide else 3.4 * columns, height * rows + 0.6), layout="constrained"
-        )
+        figure = plt.figure(figsize=(9 if chart.wide else 3.4 * columns, height * rows + 0.6), layout="constrained")
         figure.suptitle(chart.title)
         for index, panel in enumerate(chart.panels, 1):
             axes = figure.add_subplot(

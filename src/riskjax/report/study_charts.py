@@ -56,14 +56,10 @@ def session_differences(study: "Retest") -> Chart:
     """Posterior differences between sessions in the group's mean and SD."""
     table = study.session_differences.query("quantity != 'population_median'")
     panels = [
-        _forest(
-            str(name), rows, "parameter", "difference", ["mean", "hdi_low", "hdi_high"], "later less earlier"
-        )
+        _forest(str(name), rows, "parameter", "difference", ["mean", "hdi_low", "hdi_high"], "later less earlier")
         for name, rows in table.groupby("quantity", sort=False)
     ]
-    caption = (
-        "With 95% HDIs. mu and sigma are on the latent scale; the population mean is on the natural one."
-    )
+    caption = "With 95% HDIs. mu and sigma are on the latent scale; the population mean is on the natural one."
     return Chart("Session differences", caption, panels, _legend(table["difference"], "session "))
 
 
@@ -73,25 +69,19 @@ def shrinkage(study: "Retest") -> Chart:
     for name, rows in study.shrinkage.groupby("parameter", sort=False):
         wide = rows.pivot(index="subject", columns="session", values=["two_stage", "joint"])
         x, y, x2, y2 = (
-            wide[kind, one][:: -(-len(wide) // 300)]
-            for kind in ("two_stage", "joint")
-            for one in (first, second)
+            wide[kind, one][:: -(-len(wide) // 300)] for kind in ("two_stage", "joint") for one in (first, second)
         )
         marks = [Mark("segments", x, y, x2, y2, "#8a8f98", 0.6, 0.5), Mark("points", x, y, weight=0.8)]
         marks.append(Mark("points", x2, y2, colour=COLOURS[1], weight=0.8))
         panels.append(Panel(str(name), marks, f"session {first}", f"session {second}"))
-    caption = (
-        "Joint estimates borrow from the other session, so they must never be correlated as if independent."
-    )
+    caption = "Joint estimates borrow from the other session, so they must never be correlated as if independent."
     return Chart("Shrinkage", caption, panels, [("two-stage", COLOURS[0]), ("joint", COLOURS[1])])
 
 
 def against_score(study: "Retest") -> Chart:
     """Each jointly estimated parameter against the summary score."""
     scores = study.estimates.query("model == 1")
-    pairs = study.estimates.query("model == 4").merge(
-        scores, on=["subject", "session"], suffixes=("", "_score")
-    )
+    pairs = study.estimates.query("model == 4").merge(scores, on=["subject", "session"], suffixes=("", "_score"))
     score, panels = scores["parameter"].iloc[0], []
     for name, rows in pairs.groupby("parameter", sort=False):
         own = (rows[rows["session"] == session] for session in study.joint.settings["sessions"])
@@ -141,9 +131,7 @@ def by_person(comparison: "Comparison") -> Chart:
         -1 if comparison.method == "bpic" else 1
     )
     strength = np.clip(values / (np.quantile(np.abs(values), 0.9) + 1e-12), -1, 1).ravel()[:, None]
-    shades = (255 + np.abs(strength) * (np.where(strength > 0, [0, 114, 178], [213, 94, 0]) - 255)).astype(
-        int
-    )
+    shades = (255 + np.abs(strength) * (np.where(strength > 0, [0, 114, 178], [213, 94, 0]) - 255)).astype(int)
     person, model = np.indices(values.shape).reshape(2, -1)
     marks = [
         Mark(

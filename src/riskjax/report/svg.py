@@ -17,10 +17,7 @@ def _span(values: list[np.ndarray]) -> tuple[float, float]:
 def _ticks(low: float, high: float, count: int) -> list[tuple[float, str]]:
     size = 10 ** np.floor(np.log10((high - low) / count))
     step = next(size * factor for factor in (1, 2, 5, 10) if size * factor * count >= high - low)
-    return [
-        (at * step, f"{at * step:.6g}")
-        for at in range(int(np.ceil(low / step)), int(np.floor(high / step)) + 1)
-    ]
+    return [(at * step, f"{at * step:.6g}") for at in range(int(np.ceil(low / step)), int(np.floor(high / step)) + 1)]
 
 
 def _shape(mark: Mark, x: np.ndarray, y: np.ndarray, x2: np.ndarray, y2: np.ndarray, cell: tuple) -> str:
@@ -30,18 +27,14 @@ def _shape(mark: Mark, x: np.ndarray, y: np.ndarray, x2: np.ndarray, y2: np.ndar
     if mark.kind == "cells":
         corners, (width, height) = pairs(x - cell[0] / 2, y - cell[1] / 2), cell
         box = f"h{width + 0.3:.1f}v{height:.1f}h{-width - 0.3:.1f}z"
-        return "".join(
-            f'<path d="M{at}{box}" fill="{fill}"/>' for at, fill in zip(corners, mark.colour, strict=True)
-        )
+        return "".join(f'<path d="M{at}{box}" fill="{fill}"/>' for at, fill in zip(corners, mark.colour, strict=True))
     if mark.kind == "band":
         outline = "L".join(pairs(x, y) + pairs(x, y2)[::-1])
         return f'<path d="M{outline}z" fill="{mark.colour}" opacity="{mark.opacity}"/>'
     if mark.kind == "segments":
         path = "".join(f"M{a}L{b}" for a, b in zip(pairs(x, y), pairs(x2, y2), strict=True))
     else:
-        path = (
-            "M" + "L".join(pairs(x, y)) if mark.kind == "line" else "".join(f"M{at}h0" for at in pairs(x, y))
-        )
+        path = "M" + "L".join(pairs(x, y)) if mark.kind == "line" else "".join(f"M{at}h0" for at in pairs(x, y))
     width = mark.weight * (5 if mark.kind == "points" else 1.5)
     style = f'stroke="{mark.colour}" stroke-width="{width:.2f}" opacity="{mark.opacity}"'
     return f'<path d="{path}" fill="none" stroke-linecap="round" stroke-linejoin="round" {style}/>'

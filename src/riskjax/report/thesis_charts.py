@@ -35,17 +35,13 @@ def simulated_m(table: pd.DataFrame) -> Chart:
         )
         for session, rows in table.groupby("session")
     ]
-    return Chart(
-        "Simulated and observed M", "The mean M of simulations at each block's best parameters.", panels
-    )
+    return Chart("Simulated and observed M", "The mean M of simulations at each block's best parameters.", panels)
 
 
 def parameters_and_m(table: pd.DataFrame) -> Chart:
     """From `thesis.parameters_and_m`."""
     names = table.columns.drop(["subject", "session", "m"])
-    return Chart(
-        "Parameters and M", "", [scatter(name, table[name], table["m"], name, "M") for name in names]
-    )
+    return Chart("Parameters and M", "", [scatter(name, table[name], table["m"], name, "M") for name in names])
 
 
 def times_by_distance(table: pd.DataFrame) -> Chart:

@@ -53,9 +53,7 @@ def check_range(name: str, pair: Any) -> None:
         raise InputError(f"{name} has {pair!r}. Give two whole numbers of safe pumps: (lowest, highest).")
 
 
-def balloon_statistics(
-    pumps: np.ndarray, popped: np.ndarray, worth: np.ndarray, run: np.ndarray
-) -> list[Statistic]:
+def balloon_statistics(pumps: np.ndarray, popped: np.ndarray, worth: np.ndarray, run: np.ndarray) -> list[Statistic]:
     """Pumps, pops and earnings by balloon."""
     values = {"pumps": pumps, "pops": popped, "earnings": worth * (1 - popped)}
     return [Statistic(name, "balloon", place_in_group(run) + 1, value, run) for name, value in values.items()]
@@ -118,9 +116,7 @@ class Bart(Task):
     def decode(self, trials: Stretch, run: np.ndarray, schedules: Schedule) -> Rows:
         last = np.flatnonzero(trials.ends)
         capacity = schedules.capacity[run[last], place_in_group(run[last])].astype(float)
-        return Rows(
-            {"pumps": trials.total[last], "popped": trials.popped[last], "capacity": capacity}, run[last]
-        )
+        return Rows({"pumps": trials.total[last], "popped": trials.popped[last], "capacity": capacity}, run[last])
 
     def schedules(self, rng: np.random.Generator, runs: int) -> Schedule:
         low, high = self.pop_range or (0, 127)
@@ -172,9 +168,7 @@ class Bart(Task):
         return (balloon + trial.ends, number, pumps + trial.ends * trial.total, pops + popped), trial
 
     def scores(self, rows: Rows, runs: int) -> Columns:
-        scores = {
-            "adjusted_score": adjusted_score(rows.columns["pumps"], rows.columns["popped"], rows.run, runs)
-        }
+        scores = {"adjusted_score": adjusted_score(rows.columns["pumps"], rows.columns["popped"], rows.run, runs)}
         if self.pop_range is not None:
             trials, _ = self._pumps(rows, 1)
             one = np.ones(len(trials.number))

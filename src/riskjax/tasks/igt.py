@@ -92,9 +92,7 @@ class Igt(DeckTask):
         empty = None
         if self.deck_size is not None:
             taken = [running_total(choice == deck, run) - (choice == deck) for deck in range(4)]
-            empty = sum(
-                (count >= self.deck_size).astype(np.int32) << deck for deck, count in enumerate(taken)
-            )
+            empty = sum((count >= self.deck_size).astype(np.int32) << deck for deck, count in enumerate(taken))
             if (beyond := np.flatnonzero(empty >> choice & 1)).size:
                 raise InputError(
                     f"{self.describe(cohort, beyond[0])}: a deck deals more than deck_size={self.deck_size} "
@@ -122,9 +120,7 @@ class Igt(DeckTask):
         length = np.bincount(run)
         payoffs = np.stack([columns["gain"], columns["loss"]]) / self.payscale
         unseen = self.cards(length.max())
-        return Schedule(
-            decks.replayed_cards(rng, run, columns["choice"] - 1, payoffs, unseen, len(length)), length
-        )
+        return Schedule(decks.replayed_cards(rng, run, columns["choice"] - 1, payoffs, unseen, len(length)), length)
 
     def present(self, schedule: Schedule, state: Array) -> tuple[Card, Array]:
         empty = None if self.deck_size is None else jnp.sum((state >= self.deck_size) << jnp.arange(4))
@@ -142,8 +138,7 @@ class Igt(DeckTask):
     def statistics(self, rows: Rows, block: int) -> list[Statistic]:
         choice, (axis, x) = rows.columns["choice"], block_axis(rows, block)
         shares = [
-            Statistic(f"deck {name}", axis, x, choice == deck, rows.run)
-            for deck, name in enumerate(decks.DECKS, 1)
+            Statistic(f"deck {name}", axis, x, choice == deck, rows.run) for deck, name in enumerate(decks.DECKS, 1)
         ]
         followed, stayed = rows.run[1:] == rows.run[:-1], choice[1:] == choice[:-1]
         won = (rows.columns["gain"] >= rows.columns["loss"])[:-1]

@@ -51,9 +51,7 @@ class PlayPass(DeckTask):
 
     def schedules(self, rng: np.random.Generator, runs: int) -> Schedule:
         offers = rng.permuted(np.tile(np.arange(self.trials) % 4, (runs, 1)), axis=1)
-        return Schedule(
-            offers, np.tile(self._net_cards(self.trials), (runs, 1, 1, 1)), np.full(runs, self.trials)
-        )
+        return Schedule(offers, np.tile(self._net_cards(self.trials), (runs, 1, 1, 1)), np.full(runs, self.trials))
 
     def replay(self, rng: np.random.Generator, cohort: Cohort) -> Schedule:
         rows = Rows.of(cohort)
@@ -92,6 +90,4 @@ class PlayPass(DeckTask):
     def statistics(self, rows: Rows, block: int) -> list[Statistic]:
         (axis, x), play = block_axis(rows, block), rows.columns["play"]
         offers = {name: rows.columns["deck"] == deck for deck, name in enumerate(decks.DECKS, 1)}
-        return [
-            Statistic(f"play deck {name}", axis, x[of], play[of], rows.run[of]) for name, of in offers.items()
-        ]
+        return [Statistic(f"play deck {name}", axis, x[of], play[of], rows.run[of]) for name, of in offers.items()]

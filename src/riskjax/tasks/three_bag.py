@@ -92,9 +92,7 @@ class ThreeBag(Task):
     def settings_shown(cohort: Cohort) -> dict[str, Any]:
         """The bags and rewards of these data, where they are not the standard ones."""
         settings: dict[str, Any] = {}
-        bags = sorted(
-            map(tuple, cohort.trials[["bag_low", "bag_high"]].drop_duplicates().to_numpy(int).tolist())
-        )
+        bags = sorted(map(tuple, cohort.trials[["bag_low", "bag_high"]].drop_duplicates().to_numpy(int).tolist()))
         if not set(bags) <= set(BAGS):
             settings["bags"] = tuple(bags)
         low, high = float(cohort.trials["reward"].min()), float(cohort.trials["reward"].max())
@@ -120,9 +118,7 @@ class ThreeBag(Task):
         mean_reward = running_total(reward, rows.run) / (rows.position + 1)
         pump, popped = (rows.columns[name].astype(np.int32) for name in ("pump", "popped"))
         rt = np.nan_to_num(rows.columns["rt"])
-        trials = Decision(
-            number.astype(np.int32), self._bag(cohort), reward, held, mean_reward, pump, popped, rt
-        )
+        trials = Decision(number.astype(np.int32), self._bag(cohort), reward, held, mean_reward, pump, popped, rt)
         return trials, np.arange(len(reward))
 
     def decode(self, trials: Decision, run: np.ndarray, schedules: Schedule) -> Rows:
@@ -138,9 +134,7 @@ class ThreeBag(Task):
         }
         return Rows(columns, run)
 
-    def _drawn(
-        self, rng: np.random.Generator, bag: np.ndarray, balloons: np.ndarray, at_least: Any
-    ) -> Schedule:
+    def _drawn(self, rng: np.random.Generator, bag: np.ndarray, balloons: np.ndarray, at_least: Any) -> Schedule:
         low, high = np.array(self.bags).T[:, bag]
         capacity = rng.integers(np.maximum(low, at_least), np.maximum(high, at_least) + 1)
         longest = max(np.max(self.bags), np.max(at_least)) + 1
@@ -170,9 +164,7 @@ class ThreeBag(Task):
     def present(self, schedule: Schedule, state: Any) -> tuple[Decision, Array]:
         balloon, number, held, shown, count = state
         reward = schedule.rewards[balloon, number - 1]
-        trial = Decision(
-            number, schedule.bag[balloon], reward, held, (shown + reward) / (count + 1), 0, 0, 0.0
-        )
+        trial = Decision(number, schedule.bag[balloon], reward, held, (shown + reward) / (count + 1), 0, 0, 0.0)
         return trial, balloon < schedule.balloons
 
     def respond(self, schedule: Schedule, state: Any, trial: Decision) -> tuple[Any, Decision]:
@@ -189,9 +181,7 @@ class ThreeBag(Task):
         m = m_score.by_balloon(number, pump, held, columns["reward"], low, high, sum(self.rewards) / 2)
         last = np.flatnonzero((pump == 0) | (columns["popped"] == 1))
         kept = {name: columns[name][last] for name in ("balloon", "bag_low", "bag_high", "popped")}
-        return Rows(
-            kept | {"pumps": number[last] - 1 + pump[last], "held": held[last], "m": m}, rows.run[last]
-        )
+        return Rows(kept | {"pumps": number[last] - 1 + pump[last], "held": held[last], "m": m}, rows.run[last])
 
     def scores(self, rows: Rows, runs: int) -> Columns:
         columns, run = self.balloons(rows)
