@@ -164,3 +164,14 @@ def test_one_long_session_pads_only_its_own_block():
 def test_bad_parameters(small, model, params, message):
     with pytest.raises(rj.InputError, match=message):
         rj.log_likelihood(model, small, params)
+
+
+def test_an_altered_built_in_agent_is_the_users_own():
+    mine = replace(rj.agent("plum"), update=lambda p, state, trial: state)
+    resolved = catalogue.resolve(mine, rj.simulate(rj.agent("plum", rewards=(1, 2)), people=2))
+    assert resolved.update is mine.update and resolved.options is None
+
+
+def test_parameters_indexed_by_id_are_matched_by_id(small):
+    indexed = small.truth.drop(columns="session").set_index("subject").rename_axis(None)[::-1]
+    assert rj.log_likelihood("orl", small, indexed).equals(rj.log_likelihood("orl", small, small.truth))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from riskjax.analysis.criteria import CRITERIA
-from riskjax.cli import arguments, main
+from riskjax.cli import arguments, commands, main
 
 
 @pytest.fixture
@@ -76,7 +76,8 @@ def test_models(capsys):
 
 def test_help_and_input_errors_load_no_jax(tmp_path):
     (tmp_path / "bad.csv").write_text("subject,choice,gain,loss\na,1,100,0\na,7,100,0\n")
-    program = "import sys\nfrom riskjax.cli import main\ntry: sys.exit(main(sys.argv[1:]))\nfinally: print('jax' in sys.modules)"
+    program = "import sys\nfrom riskjax.cli import main\n"
+    program += "try: sys.exit(main(sys.argv[1:]))\nfinally: print('jax' in sys.modules)"
     for words, code in ((["--help"], 0), (["fit", "orl", "bad.csv", "--out", "out"], 2)):
         done = subprocess.run([sys.executable, "-c", program, *words], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == code and done.stdout.endswith("False\n") and "Traceback" not in done.stderr
@@ -109,3 +110,15 @@ def test_ctrl_c(file, tmp_path):
     errors = process.communicate()[1]
     assert process.returncode == 130 and "Traceback" not in errors
     assert [path.name for path in tmp_path.iterdir()] == ["igt.csv"]
+
+
+def test_formulas_add_up():
+    assert commands._formula(["~ group", "k ~ age", "~ site"], ["k", "w"]) == {
+        "k": "~ group + age + site",
+        "w": "~ group + site",
+    }
+
+
+def test_results_never_replace_their_data(file, capsys):
+    assert main(["simulate", "orl", "--like", file, "--out", file, "--overwrite"]) == 2
+    assert "would replace it" in capsys.readouterr().err

@@ -75,3 +75,22 @@ def test_priors_can_be_changed():
     fit = rj.fit(GAUSSIAN, measurements(np.zeros((4, 1))), priors=changes)
     assert fit.variable("mu").mean() == pytest.approx(3, abs=0.01)
     assert 0.5 < fit.variable("sigma").min() < fit.variable("sigma").max() < 0.6
+
+
+def test_numbered_groups_scaled_measurements_and_excluded_people():
+    people = PEOPLE.assign(group=[1, 2, 3, 3])
+    design = set_up(GAUSSIAN, FOUR, formula="~ group + scale(age)", covariates=people).design
+    assert list(design.levels["group"]) == ["1", "2", "3"] and design.measured == ["scale(age)"]
+    assert set_up(GAUSSIAN, FOUR.select(exclude="p0"), formula="~ age", covariates=people).design.matrix.shape == (
+        2,
+        1,
+        3,
+    )
+    with pytest.raises(rj.InputError, match="same group"):
+        set_up(GAUSSIAN, FOUR.select(subjects=["p2", "p3"]), formula="~ group", covariates=people)
+
+
+@pytest.mark.parametrize("order", [["T2", "T10"], ["pre", "post"], ["placebo", "drug"], ["baseline", "follow-up"]])
+def test_session_order_does_not_hang_on_the_first_person(order):
+    trials = pd.DataFrame({"subject": list("abb"), "session": [order[1], *order], "choice": 1, "gain": 100, "loss": 0})
+    assert rj.Cohort("igt", trials).sessions == order

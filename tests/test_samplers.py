@@ -47,7 +47,7 @@ def test_a_normal_hierarchy(sampler):
 
 
 def test_slides_and_further_rounds_keep_the_posterior():
-    request = Request(np.random.default_rng(1), 1000, 50, (), runtime.progress_bar(False))
+    request = Request(np.random.default_rng(1), 1000, 50, (), runtime.progress_bar(False), {})
     sampler = blocked.Sampler(fitting.set_up(GAUSSIAN, measurements(Y)).problem, request)
     sampler.slides = True
     sampler.warm_up()
@@ -161,3 +161,9 @@ def test_diagnostics_agree_with_arviz():
     np.testing.assert_allclose(found.ess_bulk, array_stats.ess(draws, method="bulk", **axes), rtol=1e-3)
     np.testing.assert_allclose(diagnostics.hdi(draws[1].ravel()), array_stats.hdi(draws[1].ravel(), 0.95))
     assert not diagnostics.mixing(np.zeros((1, 4, 500))).converged.any()
+
+
+def test_a_likelihood_that_is_never_finite_is_an_error():
+    broken = toy("broken", [free("x", "mean")], lambda p, y: jax.numpy.log(y) - p.x**2)
+    with pytest.raises(rj.InputError, match="gives p1 a likelihood of 0 or NaN"):
+        rj.fit(broken, measurements(np.array([[1.0], [-1.0]])), pooling="none")

@@ -1,5 +1,6 @@
 """A cohort: everyone's trials of one task, as a checked and tidy table."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,11 @@ import pandas as pd
 from riskjax.errors import InputError, listing
 
 KEYS = ["subject", "session"]
+_STAGES = {"pre|base|before": -1, "post|re-?test|after": 1, "follow": 2}
+
+
+def _stage(label: Any) -> int:
+    return next((stage for words, stage in _STAGES.items() if re.match(f"(ses-)?({words})", str(label), re.I)), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +29,13 @@ class Cohort:
             index. The columns are `subject` (text), `session`, `trial`, the task's own and, for data
             that were read, the `file` and `row` that each came from.
         notes: How the input was understood, and what was left out and why.
+        excluded: The people whom `select` has left out; side tables may still name them.
     """
 
     task: str
     trials: pd.DataFrame
     notes: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -46,9 +54,16 @@ class Cohort:
 
     @cached_property
     def sessions(self) -> list[Any]:
-        """The session labels: numbers in rising order, text in order of first appearance."""
-        labels = self.runs["session"].unique().tolist()
-        return sorted(labels, key=int) if all(str(label).isdecimal() for label in labels) else labels
+        """The session labels, earliest first.
+
+        Labels that differ only by a number go by that number. Others go by their order for the person who has
+        the most, except that a "pre" or "baseline" comes first, and a "post" and then a "follow-up" last.
+        """
+        counts = self.runs.groupby("subject")["session"].transform("size")
+        labels = self.runs["session"].iloc[np.argsort(-counts.to_numpy(), kind="stable")].unique().tolist()
+        if len({re.sub(r"\d+", "#", str(label)) for label in labels}) == 1:
+            return sorted(labels, key=lambda label: [int(number) for number in re.findall(r"\d+", str(label))])
+        return sorted(labels, key=_stage)
 
     @cached_property
     def run_of(self) -> np.ndarray:
@@ -77,10 +92,12 @@ class Cohort:
         if not keep.any():
             raise InputError("That selection leaves no trials. Select at least one person and session.")
         notes = self.notes + (f"Left out on request: {listing(exclude, 100)}.",) * bool(exclude)
-        return replace(self, trials=self.trials[keep].reset_index(drop=True), notes=notes)
+        trials = self.trials[keep].reset_index(drop=True)
+        gone = sorted(set(self.subjects) - set(trials["subject"].unique()))
+        return replace(self, trials=trials, notes=notes, excluded=(*self.excluded, *gone))
 
     def _rows_of(self, column: str, labels: Iterable[Any]) -> pd.Series:
-        wanted = [labels] if isinstance(labels, str) else [str(label) for label in labels]
+        wanted = [str(labels)] if np.isscalar(labels) else [str(label) for label in labels]
         present = self.trials[column].astype(str)
         if unknown := sorted(set(wanted) - set(present.unique())):
             raise InputError(f"The data have no {column} {', '.join(unknown)}. Check the spelling.")
@@ -95,4 +112,5 @@ class Cohort:
 
     def account(self) -> str:
         """What was read, in a few lines for the user."""
-        return "\n".join([repr(self), *(f"  {note}" for note in self.notes)])
+        order = [f"Sessions, earliest first: {listing(self.sessions)}."] * (len(self.sessions) > 1)
+        return "\n  ".join([repr(self), *self.notes, *order])

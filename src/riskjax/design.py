@@ -1,5 +1,6 @@
 """Groups and covariates: from formulas and a table of people to the population's design matrix."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ class Design(NamedTuple):
         effects: The columns' names.
         matrix: [session, effect, person]. A column of measurements is in its own SDs.
         unit: [effect]: that SD, or 1 for a column of zeros and ones.
+        measured: The effects that are measurements.
         used: [effect, parameter]: whether the parameter's formula has it.
         levels: For each factor and each of its levels, the mean row [session, effect] if everyone had it.
         groups, group_of: The groups that have SDs of their own, and each person's.
@@ -26,6 +28,7 @@ class Design(NamedTuple):
     effects: list[str]
     matrix: np.ndarray
     unit: np.ndarray
+    measured: list[str]
     used: np.ndarray
     levels: dict[str, dict[str, Any]]
     groups: list[str]
@@ -41,6 +44,7 @@ def matched(cohort: Cohort, table: Any, what: str) -> pd.DataFrame:
         raise InputError(f"The {what} have no id column. Name it 'subject'; they have {listing(rows.columns)}.")
     keys = [key for key in KEYS if key in rows]
     rows = rows.astype(dict.fromkeys(keys, str)).drop_duplicates()
+    rows = rows[~rows["subject"].isin(cohort.excluded)]
     if (twice := rows.duplicated(keys, keep=False)).any():
         differing = rows[twice].groupby(keys).nunique(dropna=False).max() > 1
         raise InputError(
@@ -72,6 +76,8 @@ def _grid(cohort: Cohort, covariates: Any) -> tuple[pd.DataFrame, np.ndarray]:
         own = grid.drop(columns=KEYS).groupby(grid["subject"]).transform("first")
         for name in own:
             grid[name] = grid[name].where(played | grid[name].notna(), own[name])
+    for name in grid.columns[grid.columns.str.lower().str.contains("group")]:
+        grid[name] = grid[name].map(_label, na_action="ignore")  # Groups are often coded 1, 2, 3.
     grid["session"] = pd.Categorical(grid["session"], labels)
     return grid, played
 
@@ -83,7 +89,7 @@ def _require(grid: pd.DataFrame, names: Any) -> None:
             raise InputError(f"There is no covariate {name!r}, only {known}. Give its column in covariates=.")
         text = grid[name].notna() & pd.to_numeric(grid[name].astype(object), errors="coerce").isna()
         # One typing error would otherwise turn a measurement into a factor with a level for each value.
-        if 0 < text.sum() < grid[name].count() / 2 and grid[name][~text].nunique() > 2:
+        if "group" not in name.lower() and 0 < text.sum() < grid[name].count() / 2 and grid[name][~text].nunique() > 2:
             raise InputError(
                 f"The covariate {name} is mostly numbers, but {grid[name][text].iloc[0]!r} for "
                 f"{listing(grid.loc[text, 'subject'].unique())}. Give a number."
@@ -113,9 +119,14 @@ def _columns(formula: str, grid: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, 
     spec = matrix.model_spec
     if "Intercept" not in matrix:
         raise InputError(f"The formula {formula!r} has no intercept. Keep it: every parameter has a mean.")
-    categorical = (factor for factor, (kind, _) in spec.encoder_state.items() if kind.value == "categorical")
-    variables = {factor.expr: names for factor, names in spec.factor_variables.items()}
-    factors = {str(name) for factor in categorical for name in variables[factor] if name in grid} - {"session"}
+    categorical = [factor for factor, (kind, _) in spec.encoder_state.items() if kind.value == "categorical"]
+    factors = {re.sub(r"^C\(([^,()]+)[,)].*", r"\1", factor).strip("` ") for factor in categorical}
+    factors = (factors & set(grid)) - {"session"}
+    for factor in factors:
+        if grid[factor].nunique() < 2:
+            raise InputError(
+                f"Everyone has the same {factor}, so it has no effect to estimate. Drop it from the formula."
+            )
     # Each session has a mean of its own already.
     own = [term for term in spec.terms if str(term) not in ("1", "session", "C(session)")]
     kept = [matrix.columns[index] for term in own for index in spec.term_indices[term]]
@@ -155,11 +166,13 @@ def build(cohort: Cohort, names: list[str], formula: Any, covariates: Any, group
     if covariates is not None and not formula and group_sd is None:
         raise InputError("Covariates were given with no formula to use them. Add one, such as '~ group'.")
     formulas = dict(formula) if isinstance(formula, Mapping) else dict.fromkeys(names if formula else (), formula)
+    if not all(isinstance(text, str) for text in formulas.values()):
+        raise InputError(f"formula is {formula!r}. Give text such as '~ group', or a dict of such by parameter.")
     if unknown := sorted(set(formulas) - set(names)):
         raise InputError(f"formula: the model has no parameter {unknown[0]!r}. It has {', '.join(names)}.")
     if not formulas and group_sd is None:
         nothing = np.zeros((sessions, 0, people))
-        return Design([], nothing, np.ones(0), np.zeros((0, len(names))), {}, [], np.zeros(people, int))
+        return Design([], nothing, np.ones(0), [], np.zeros((0, len(names))), {}, [], np.zeros(people, int))
 
     grid, played = _grid(cohort, covariates)
     parsed = {text: _columns(text, grid) for text in dict.fromkeys(formulas.values())}
@@ -174,7 +187,8 @@ def build(cohort: Cohort, names: list[str], formula: Any, covariates: Any, group
         return joined.loc[:, ~joined.columns.duplicated()].astype(float)
 
     raw = together([columns for columns, _ in parsed.values()])
-    unit = np.where(raw.isin([0, 1]).all(), 1, raw[played].std())
+    measured = ~raw.isin([0, 1]).all()
+    unit = np.where(measured, raw[played].std(), 1)
     centre = raw.to_numpy().reshape(sessions, people, -1).mean(axis=1, keepdims=True)
 
     def scaled(frame: pd.DataFrame) -> np.ndarray:
@@ -188,7 +202,9 @@ def build(cohort: Cohort, names: list[str], formula: Any, covariates: Any, group
                 levels.setdefault(factor, {})[level] = scaled(together([*frames, raw])).mean(axis=2).tolist()
     used = [[name in formulas and effect in parsed[formulas[name]][0] for name in names] for effect in raw]
     groups = _groups(grid, group_sd, people)
-    return Design(list(raw), scaled(raw), unit, np.reshape(used, (-1, len(names))), levels, *groups)
+    return Design(
+        list(raw), scaled(raw), unit, list(raw.columns[measured]), np.reshape(used, (-1, len(names))), levels, *groups
+    )
 
 
 def _check_rank(formula: str, columns: pd.DataFrame, session: pd.Series) -> None:

@@ -17,5 +17,5 @@ def listing(items: Iterable[Any], shown: int = 8) -> str:
 
 def require_counts(**counts: Any) -> None:
     for name, value in counts.items():
-        if not (isinstance(value, Integral) and value > 0):
+        if not (isinstance(value, Integral) and int(value) > 0):
             raise InputError(f"{name} is {value!r}. Give a whole number above 0.")

@@ -44,7 +44,10 @@ def parameter_values(agent: Agent, runs: pd.DataFrame, params: Any) -> np.ndarra
             raise InputError(f"{agent.name} has no parameter {extra[0]!r}. It has {', '.join(agent.names)}.")
         table = pd.DataFrame(dict(params), index=runs.index)
     else:
-        table = read_table(pd.DataFrame(params) if isinstance(params, Mapping) else params)
+        table = pd.DataFrame(params) if isinstance(params, Mapping) else params
+        if isinstance(table, pd.DataFrame) and "subject" not in table and table.index.inferred_type == "string":
+            table = table.rename_axis("subject")
+        table = read_table(table)
         if keys := [key for key in KEYS if key in table]:
             table = table.astype(dict.fromkeys(keys, str))
             if "parameter" in table and "mean" in table:

@@ -83,6 +83,8 @@ def new_folder(path: str | os.PathLike, *, overwrite: bool) -> Iterator[Path]:
     target = check_folder(path, overwrite)
     temporary, earlier = _beside(target, "partial"), _beside(target, "earlier")
     temporary.mkdir(parents=True)
+    if target.exists():
+        shutil.copymode(target, temporary)
     try:
         yield temporary
         written = _contents(temporary)
@@ -96,8 +98,9 @@ def new_folder(path: str | os.PathLike, *, overwrite: bool) -> Iterator[Path]:
                 shutil.copytree(source, copy, symlinks=True)
             else:
                 shutil.copy2(source, copy, follow_symlinks=False)
-        for name in (*written, MANIFEST):
-            _flush(temporary / name)
+        for file in temporary.rglob("*"):
+            if file.is_file() and not file.is_symlink() and os.access(file, os.W_OK):
+                _flush(file)
         if target.exists():
             target.rename(earlier)
         temporary.rename(target)

@@ -49,6 +49,12 @@ def set_up(
     if len(set(agent.names) - posterior.RESERVED) < len(agent.names):
         raise InputError(f"Parameters need distinct names, and none of {', '.join(sorted(posterior.RESERVED))}.")
     encoded, pooled = packed.encode(agent, cohort), pooling == "partial" and len(cohort.subjects) > 1
+    sessions = len(cohort.sessions)
+    if sessions > MOST_SESSIONS and (pooled or cohort.run_of.size > 4 * len(cohort.runs)):
+        raise InputError(
+            f"The data have {sessions} session labels. A fit takes at most {MOST_SESSIONS}, or more without pooling "
+            "if most people share them. Number each person's sessions 1, 2, ..."
+        )
     settled = prior_sets.settle(agent, priors, pooled=pooled)
     if not pooled:
         if formula or covariates is not None or group_sd:
@@ -57,11 +63,6 @@ def set_up(
         alone = prior_sets.unpooled_population(settled, runs)
         problem = Problem(agent, encoded, np.arange(runs)[None], alone, fastest_times(agent, encoded))
         return Setup(cohort, problem, settled, None, None)
-    if len(cohort.sessions) > MOST_SESSIONS:
-        raise InputError(
-            f"The data have {len(cohort.sessions)} session labels, and a joint fit takes at most {MOST_SESSIONS}. "
-            "Number each person's sessions 1, 2, ..., or fit them one by one with pooling='none'."
-        )
     design = designs.build(cohort, agent.names, formula, covariates, group_sd)
     problem = Problem(agent, encoded, cohort.run_of, prior_sets.pooled_population(agent, settled, design))
     return Setup(cohort, problem, settled, design, dict(formula) if isinstance(formula, Mapping) else formula)
@@ -129,14 +130,14 @@ def sample(
 ) -> Fit:
     """Sample until every quantity has converged or `max_rounds` is reached."""
     problem, began = setup.problem, time.perf_counter()
-    _check(problem, sampler, draws, max_rounds, devices)
+    _check(setup, sampler, draws, max_rounds, devices)
     rng = runtime.generator(seed)
     runtime.keep_compilations()
     if devices is None:
         shared = not runtime.on_cpu() and problem.run_of.shape[1] >= 500 * jax.device_count() and sampler == "auto"
         devices = jax.devices() if shared else ()
     with runtime.progress_bar(progress) as bar:
-        request = Request(rng, draws, 80 if problem.agent.timed else 50, devices, bar)
+        request = Request(rng, draws, 80 if problem.agent.timed else 50, devices, bar, {})
         attempts = import_module(f"riskjax.inference.{SAMPLERS[sampler]}").sample(problem, request)
         rounds, found = 1, posterior.Posterior.of(setup, *next(attempts))
         while (shortfall := found.shortfall()) is not None and rounds < max_rounds:
@@ -150,10 +151,10 @@ def sample(
         "rounds": rounds,
         "seconds": round(time.perf_counter() - began, 2),
     }
-    return Fit(found.tree(run), problem.agent, setup.cohort)
+    return Fit(found.tree(run | request.findings), problem.agent, setup.cohort)
 
 
-def _check(problem: Problem, sampler: str, draws: int, max_rounds: int, devices: Sequence[Any] | None) -> None:
+def _check(setup: Setup, sampler: str, draws: int, max_rounds: int, devices: Sequence[Any] | None) -> None:
     if sampler not in SAMPLERS:
         raise InputError(f"sampler is {sampler!r}. Use 'auto', 'nuts' or 'de'.")
     require_counts(draws=draws, max_rounds=max_rounds)
@@ -161,7 +162,7 @@ def _check(problem: Problem, sampler: str, draws: int, max_rounds: int, devices:
         raise InputError(f"draws is {draws!r}. Give a multiple of 100.")
     if devices is not None and sampler != "auto":
         raise InputError("Only sampler='auto' takes devices. Leave devices out, or use that sampler.")
-    if (values := problem.run_of.size * (len(problem.agent.names) + 1) * CHAINS * draws) > MOST_VALUES:
+    if (values := setup.cohort.run_of.size * (len(setup.priors) + 1) * CHAINS * draws) > MOST_VALUES:
         raise InputError(
             f"This fit would keep {values:,} numbers, and the limit is {MOST_VALUES:,}. "
             "Ask for fewer draws, or fit the cohort in parts."

@@ -14,10 +14,11 @@ import xarray as xr
 from riskjax import __version__, priors
 from riskjax.cohort import Cohort
 from riskjax.design import Design
+from riskjax.errors import InputError, listing
 from riskjax.inference import diagnostics, runtime
 from riskjax.inference.diagnostics import Mixing
 from riskjax.inference.request import Shortfall
-from riskjax.inference.target import Draws
+from riskjax.inference.target import IMPOSSIBLE, Draws
 from riskjax.problem import Problem, to_natural
 
 FORMAT = 1
@@ -111,6 +112,11 @@ class Posterior:
         variables = dict(_person_variables(setup, draws, slot)) | dict(_group_variables(setup, draws.group))
         log_likelihood = _by_person(setup, draws.log_likelihood, slot)
         log_likelihood[setup.cohort.run_of.T < 0] = 0
+        if (impossible := (log_likelihood.max(axis=(2, 3)) < IMPOSSIBLE / 2).any(axis=1)).any():
+            raise InputError(
+                f"{setup.problem.agent.name} gives {listing(np.array(setup.cohort.subjects)[impossible])} a likelihood "
+                "of 0 or NaN at every value tried. Check the model's equations on those people's trials."
+            )
         return cls(setup, variables, log_likelihood)
 
     def shortfall(self) -> Shortfall | None:
@@ -178,6 +184,8 @@ class Posterior:
             "priors": priors.as_text(self.setup.priors),
             "formula": self.setup.formula,
             "units": dict(zip(design.effects, design.unit, strict=True)) if design else {},
+            "measured": design.measured if design else [],
+            "sd_groups": design.groups if design else [],
             "levels": design.levels if design else {},
             "device": jax.local_devices()[0].device_kind,
             "precision": str(runtime.float_type()),

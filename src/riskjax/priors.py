@@ -87,7 +87,7 @@ def _inside(prior: Prior, wanted: float) -> float:
 def pooled_population(agent: Agent, priors: Priors, design: Design) -> Population:
     sessions, effects, people = design.matrix.shape
     kinds = ["mu"] * sessions + ["effect"] * effects
-    mean, sd = np.moveaxis([[parts[kind].arguments for parts in priors.values()] for kind in kinds], -1, 0)
+    mean, sd = np.array([[parts[kind].arguments for kind in kinds] for parts in priors.values()]).T
     groups, (usual_mean, usual_sd) = (
         max(len(design.groups), 1),
         np.array([one.typical for one in agent.parameters]).T,

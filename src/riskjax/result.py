@@ -93,13 +93,13 @@ class Fit:
     def diagnostics(self) -> dict[str, Any]:
         """Whether every quantity has R-hat <= 1.01 and bulk ESS >= 400, and which fall short."""
         short, r_hats, sizes = [], [], []
-        for name in self.draws["posterior"].data_vars:
+        for name in map(str, self.draws["posterior"].data_vars):
             r_hat = self.variable(name, "r_hat")
             mixing = Mixing(r_hat.to_numpy(), self.variable(name, "ess_bulk").to_numpy())
             r_hats.append(np.nanmax(mixing.r_hat))
             sizes.append(np.nanmin(mixing.ess_bulk))
             for index in map(tuple, np.argwhere(~mixing.converged & ~np.isnan(mixing.ess_bulk))):
-                labels = {dim: r_hat[dim][at].item() for dim, at in zip(r_hat.dims, index, strict=True)}
+                labels = {str(dim): r_hat[dim][at].item() for dim, at in zip(r_hat.dims, index, strict=True)}
                 figures = {
                     "r_hat": min(float(mixing.r_hat[index]), 1e9),
                     "ess_bulk": float(mixing.ess_bulk[index]),
@@ -111,7 +111,11 @@ class Fit:
             "min_ess_bulk": float(min(sizes)),
             "unconverged_people": list(dict.fromkeys(one["subject"] for one in short if "subject" in one)),
             "unconverged_quantities": short,
-        } | {name: self.settings[name] for name in ("sampler", "seed", "rounds", "seconds")}
+        } | {
+            name: self.settings[name]
+            for name in ("sampler", "seed", "rounds", "seconds", "divergences")
+            if name in self.settings
+        }
 
     @property
     def converged(self) -> bool:
@@ -121,6 +125,8 @@ class Fit:
         """Whether the fit can be trusted, in plain words."""
         found = self.diagnostics
         figures = f"largest R-hat {found['max_r_hat']:.3f}, smallest bulk ESS {found['min_ess_bulk']:,.0f}"
+        if found.get("divergences"):
+            figures += f" ({found['divergences']:,} NUTS transitions diverged; compare with the default sampler)"
         if self.converged:
             return f"Converged: {figures}."
         group = [

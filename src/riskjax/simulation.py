@@ -63,7 +63,8 @@ def play(
         return jax.tree.map(lambda part: part[going], trials), np.repeat(runs, going.sum(axis=1))
 
     parts = [batch_from(0), *runtime.in_parallel(batch_from, range(batch, len(which), batch))]
-    return agent.task.decode(*jax.tree.map(lambda *pieces: np.concatenate(pieces), *parts), schedules)
+    trials, run = jax.tree.map(lambda *pieces: np.concatenate(pieces), *parts)
+    return agent.task.decode(trials, run, schedules)
 
 
 def by_name(agent: Agent, given: Any, default: list[float], label: str) -> np.ndarray:

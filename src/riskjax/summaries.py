@@ -130,7 +130,7 @@ def contrasts(fit: "Fit") -> pd.DataFrame:
 
 
 def correlations(fit: "Fit") -> pd.DataFrame:
-    measured = [term for term, unit in fit.settings["units"].items() if unit != 1]
+    measured = fit.settings["measured"]
     if not measured:
         return pd.DataFrame(columns=["term", "parameter", "session", *COLUMNS, "p_positive"])
     design = with_sessions(fit, fit.variable("design", "constant_data"))

@@ -46,11 +46,21 @@ def agent(name: str, **options: Any) -> Agent:
     return replace(built, name=name, options=options)
 
 
+def _is_unchanged(found: Agent) -> bool:
+    """Whether its name and options make it again. A built-in agent that a user has altered is their own."""
+    try:
+        return found == agent(found.name, **found.options or {})
+    except InputError:
+        return False
+
+
 def resolve(model: str | Agent, cohort: Cohort | None = None) -> Agent:
     """The agent that `model` names. A built-in one takes the bags and rewards that the data show."""
     found = agent(model) if isinstance(model, str) else model
     if not isinstance(found, Agent):
         raise InputError(f"The model must be a name or a riskjax.Agent, not {type(model).__name__}.")
+    if found.options is not None and not _is_unchanged(found):
+        return replace(found, options=None)
     if cohort is not None and found.options is not None and cohort.task == found.task.name == ThreeBag.name:
         shown = ThreeBag.settings_shown(cohort)
         if not set(shown) <= set(found.options):

@@ -49,10 +49,12 @@ class Comparison:
         return bool(self.table["converged"].all())
 
     def verdict(self) -> str:
-        first, second = self.table.iloc[0], self.table.iloc[1]
+        first, second = (self.table[self.table["model"].isin(self.settings)].iloc[rank] for rank in (0, 1))
         clear = "predicts best" if abs(second["difference"]) > 2 * second["difference_se"] else "leads, but not clearly"
         error = f" (standard error {second['difference_se']:.1f})" if np.isfinite(second["difference_se"]) else ""
         text = f"{first['model']} {clear}: {second['model']} is {abs(second['difference']):.1f} behind{error}."
+        if self.table["model"].iloc[0] not in self.settings:
+            text = f"No model beats random choice. Among the models, {text}"
         if not self.converged:
             short = ", ".join(self.table["model"][~self.table["converged"]])
             text = f"NOT converged: {short}. Raise max_rounds (--max-rounds) before relying on this. {text}"

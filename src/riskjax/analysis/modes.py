@@ -34,13 +34,10 @@ def _peaks(fit: Fit, mean: np.ndarray, sd: np.ndarray, prior_weight: float) -> t
     found = []
     for people in np.array_split(np.arange(runs), -(-runs // RUNS_AT_ONCE)):
         target, slot = problem.target(STARTS // 2, people=people, differentiable=True)
-        halves = np.split(in_slots(starts[..., people], slot, len(target.population.real)), 2, axis=1)
-        rest = (
-            in_slots(scale[..., people], slot, len(target.population.real)),
-            runtime.float_type().type(prior_weight),
-        )
-        program = optimise.peaks.lower(target, halves[0], *rest).compile()
-        ends = runtime.in_parallel(lambda half, f=program, t=target, r=rest: jax.device_get(f(t, half, *r)), halves)
+        own_starts, own_scale = (in_slots(x[..., people], slot, len(target.population.real)) for x in (starts, scale))
+        halves = [(target, half, own_scale, np.float32(prior_weight)) for half in np.split(own_starts, 2, axis=1)]
+        optimise.peaks.lower(*halves[0]).compile()  # Once, and not in each thread.
+        ends = runtime.in_parallel(lambda half: jax.device_get(optimise.peaks(*half)), halves)
         points, tops = (np.stack(parts)[..., slot] for parts in zip(*ends, strict=True))
         found.append((np.where(tops[0] >= tops[1], *points), tops.max(axis=0)))
     points, tops = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))

@@ -79,7 +79,7 @@ def _studies(
     like: Cohort | None,
     count: int,
 ) -> Simulation:
-    """All studies as one cohort, played in one vectorised call. An id is the study's number, a slash, and the person."""
+    """All studies as one cohort, played in one vectorised call. An id is study/person."""
     everyone = pd.concat([runs.assign(subject=f"{study}/" + runs["subject"]) for study in range(1, count + 1)])
     everyone = everyone.reset_index(drop=True)
     values = simulation.draw_people(rng, agent, population, everyone)

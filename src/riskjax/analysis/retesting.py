@@ -168,9 +168,8 @@ def retest(
         priors: For the cognitive model, as for `fit`.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
-    everyone, rng = read(data), runtime.generator(seed)
-    reports = None if self_reports is None else _self_reports(everyone, self_reports)
-    cohort = everyone.select(exclude=exclude)
+    cohort, rng = read(data).select(exclude=exclude), runtime.generator(seed)
+    reports = None if self_reports is None else _self_reports(cohort, self_reports)
     sessions, agent = cohort.sessions, catalogue.resolve(model or DEFAULT_MODELS[cohort.task], cohort)
     if len(sessions) < 2 or (cohort.run_of >= 0).sum(axis=1).min() < 2 or (cohort.run_of >= 0).sum(axis=0).max() < 2:
         raise InputError(

@@ -147,7 +147,7 @@ def _contrast(values: pd.DataFrame, by: str) -> Contrast:
 def hdi_widths(choice_fit: Fit, rt_fit: Fit) -> Contrast:
     """The widths of the 95% HDIs of the parameters that both fits have."""
     scored = [packed.encode(fit.agent, fit.data).scored for fit in (choice_fit, rt_fit)]
-    if not np.array_equal(*scored):
+    if not np.array_equal(scored[0], scored[1]):
         raise InputError(
             "The two fits score different decisions. Fit riskjax.agent('plum', window=(0.2, 5)) to the same data."
         )

@@ -21,10 +21,13 @@ def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
 
 
-def _read(arguments: Namespace, paths: list[str], *, exclude: bool = True) -> "rj.Cohort":
+def _read(arguments: Namespace, paths: list[str]) -> "rj.Cohort":
+    out = getattr(arguments, "out", None)
+    if out and (inside := [path for path in paths if Path(path).resolve().is_relative_to(Path(out).resolve())]):
+        raise InputError(f"{inside[0]} is data, and --out {out} would replace it. Put the results somewhere else.")
     options = _given(arguments, "task", *(option.name for option in OPTIONS))
     cohort = rj.read(paths, columns=dict(arguments.column) or None, **options)
-    cohort = cohort.select(exclude=arguments.exclude) if exclude else cohort
+    cohort = cohort.select(exclude=arguments.exclude)
     _say(cohort.account())
     return cohort
 
@@ -42,12 +45,17 @@ def _agent(arguments: Namespace, name: str) -> "rj.Agent":
 
 
 def _formula(texts: list[str] | None, names: list[str]) -> Any:
-    if not texts or (len(texts) == 1 and texts[0].strip().startswith("~")):
-        return texts and texts[0]
-    formulas: dict[str, str] = {}
-    for left, tilde, right in sorted(text.strip().rpartition("~") for text in texts):
-        formulas |= dict.fromkeys([left.strip()] if left else names, f"~ {right.strip()}" if tilde else right)
-    return formulas
+    """Formulas add up: a parameter gets the terms of those that name it, and of those that name none."""
+    terms: dict[str, list[str]] = {}
+    for left, _, right in (text.rpartition("~") for text in texts or ()):
+        for name in [left.strip()] if left.strip() else names:
+            terms.setdefault(name, []).append(right.strip())
+    formulas = {name: "~ " + " + ".join(own) for name, own in terms.items()}
+    return (
+        next(iter(formulas.values()))
+        if set(formulas) == set(names) and len(set(formulas.values())) == 1
+        else formulas or None
+    )
 
 
 def _finish(result: Any, out: str | Path) -> int:
@@ -87,13 +95,11 @@ def fit(arguments: Namespace) -> int:
 
 def retest(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
-    cohort = _read(arguments, arguments.files, exclude=False)
+    cohort = _read(arguments, arguments.files)
     from riskjax.analysis.retesting import DEFAULT_MODELS
 
     agent = _agent(arguments, arguments.model or DEFAULT_MODELS[cohort.task])
-    study = rj.retest(
-        cohort, agent, self_reports=arguments.self_reports, exclude=arguments.exclude, **_sampling(arguments)
-    )
+    study = rj.retest(cohort, agent, self_reports=arguments.self_reports, **_sampling(arguments))
     study.write(arguments.out, overwrite=arguments.overwrite)
     return _finish(study, arguments.out)
 

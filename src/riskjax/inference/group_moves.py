@@ -180,12 +180,12 @@ def _slid(population: Population, group: Array, change: Array) -> tuple[Array, A
         population.used[..., None] * (scales * sum(growth))[None],
     )
     parts = [(coefficients + shift * unit[None]) * jnp.exp(stretch), sigma * jnp.exp(growth), partial]
-    return jnp.concatenate(parts), sum(sum(growth) + sum(stretch))
+    return jnp.concatenate(parts), jnp.concatenate([growth, stretch]).sum(axis=(0, 1))
 
 
 def _transport(population: Population, site: Site, old: Array, new: Array, latent: Array) -> tuple[Array, Array]:
     """Session by session, the shift that keeps each value's standard score, and its log Jacobian."""
-    sides = [(*population.moments(group), population.factor(group), []) for group in (old, new)]
+    sides: list[tuple] = [(*population.moments(group), population.factor(group), []) for group in (old, new)]
     shifts, stretch = [], jnp.ones_like(latent[0])
     for s in range(population.sessions):
         priors = []

@@ -87,5 +87,7 @@ class Points:
         precision = np.linalg.inv(inverse @ mixture.covariance @ inverse.mT)
         slopes = np.concatenate([precision @ mean, -precision], axis=-1).astype(np.float32)
         affine = self.terms[:, : 1 + self.size]
-        gradient = sum(shares[:, k, None] * (slopes[:, k] @ affine) for k in range(shares.shape[1]))
-        return self.inverse.mT @ ((gradient * self.weight) @ gradient.mT) @ self.inverse  # type: ignore[operator]
+        gradient = np.zeros_like(self.white)
+        for k in range(shares.shape[1]):
+            gradient += shares[:, k, None] * (slopes[:, k] @ affine)
+        return self.inverse.mT @ ((gradient * self.weight) @ gradient.mT) @ self.inverse

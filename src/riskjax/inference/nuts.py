@@ -99,8 +99,8 @@ def _start(key: Array, target: Target) -> Chain:
 
 
 @jax.jit
-def _advance(key: Array, target: Target, chain: Chain, restart: Any, adapt: Any, thin: Any) -> tuple[Chain, Any]:
-    """One call's draws: their positions, and their states."""
+def _advance(key: Array, target: Target, chain: Chain, restart: Any, adapt: Any, thin: Any) -> tuple[Chain, Any, Array]:
+    """One call's draws: their positions and states, and how many transitions diverged."""
     begin, update, final = dual_averaging_adaptation(0.85)
     kernel = blackjax.nuts.build_kernel()
 
@@ -111,10 +111,10 @@ def _advance(key: Array, target: Target, chain: Chain, restart: Any, adapt: Any,
             return -potential_energy(model, (), {}, unravel(position))
 
         def transition(count: Array, carry: Any) -> Any:
-            point, averaging = carry
+            point, averaging, divergences = carry
             step_size = jnp.where(adapt, jnp.exp(averaging.log_step_size), chain.step_size)
             point, info = kernel(jax.random.fold_in(key, count), point, log_density, step_size, chain.inverse_mass)
-            return point, update(averaging, jnp.nan_to_num(info.acceptance_rate))
+            return point, update(averaging, jnp.nan_to_num(info.acceptance_rate)), divergences + info.is_divergent
 
         def draw(carry: Any, index: Array) -> Any:
             carry = jax.lax.fori_loop(index * thin, (index + 1) * thin, transition, carry)
@@ -123,10 +123,10 @@ def _advance(key: Array, target: Target, chain: Chain, restart: Any, adapt: Any,
             return carry, (carry[0].position, State(sites["latent"], likelihood, sites["group"]))
 
         averaging = jax.tree.map(partial(jnp.where, restart), begin(chain.step_size), chain.averaging)
-        carry = blackjax.nuts.init(chain.position, log_density), averaging
-        (point, averaging), history = jax.lax.scan(draw, carry, jnp.arange(CALL))
+        carry = blackjax.nuts.init(chain.position, log_density), averaging, jnp.int32(0)
+        (point, averaging, divergences), history = jax.lax.scan(draw, carry, jnp.arange(CALL))
         step_size = jnp.where(adapt, final(averaging), chain.step_size)
-        return Chain(point.position, step_size, chain.inverse_mass, averaging), history
+        return Chain(point.position, step_size, chain.inverse_mass, averaging), history, divergences
 
     return _separately(target, advance, jax.random.split(key, _count(target)), chain)
 
@@ -149,8 +149,9 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
 
     def advance(job: int, restart: bool, adapt: bool, thin: int = 1) -> tuple[np.ndarray, State]:
         settings = np.bool_(restart), np.bool_(adapt), np.int32(thin)
-        chains[job], (positions, states) = jax.device_get(_advance(key(job), target, chains[job], *settings))
+        chains[job], (positions, states), diverged = jax.device_get(_advance(key(job), target, chains[job], *settings))
         request.progress.update(CALL)
+        divergences[job] += int(diverged.sum())
         latent, likelihood = (np.concatenate(part, axis=-1)[..., None, :] for part in states[:2])
         return positions, State(latent, likelihood, states.group[0][..., None])
 
@@ -166,14 +167,17 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
             if not stop.is_set():
                 draws.write(advance(job, False, False, thin)[1], slice(job, job + 1), slice(first, first + CALL))
 
+    divergences = [0] * CHAINS
     chains = [jax.device_get(_start(key(job), target)) for job in range(CHAINS)]
     shapes = State(*(part[0] for part in advance(0, True, False, 0)[1]))
     request.stage("warming up", CHAINS * CALL * sum(calls for calls, _ in WINDOWS))
     runtime.until_interrupted(warm_up, CHAINS)
     thin = 1
     while True:
+        divergences[:] = [0] * CHAINS
         draws = Draws.empty(shapes, CHAINS, request.draws)
         request.stage("sampling", CHAINS * request.draws)
         runtime.until_interrupted(keep, CHAINS)
+        request.findings["divergences"] = sum(divergences)
         yield draws, slot
         thin *= 2

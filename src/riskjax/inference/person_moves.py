@@ -48,10 +48,10 @@ def _density(proposal: Proposal, points: Array) -> Array:
     offsets = [points[:, None, j] - proposal.centre[None, :, j] for j in range(size)]
     distance = sum(sum(proposal.inverse[None, :, i, j] * offsets[j] for j in range(i + 1)) ** 2 for i in range(size))
     terms = proposal.height[None] * jax.lax.rsqrt(1 + distance / FREEDOM) ** (FREEDOM + size)
-    return sum(jnp.unstack(terms, axis=1)) + 1e-36
+    return sum(jnp.unstack(terms, axis=1), jnp.asarray(1e-36))
 
 
-def _draw(proposal: Proposal, uniform: Array) -> tuple[Array, Array]:
+def _draw(proposal: Proposal, uniform: Array) -> tuple[Array, Any]:
     """A component's centre, and a Student-t offset from it."""
 
     def chosen(values: Array) -> Array:

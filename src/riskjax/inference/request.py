@@ -12,13 +12,17 @@ from tqdm import tqdm
 
 
 class Request(NamedTuple):
-    """`draws` is per reported chain, and `ensemble` is the size of a DE-MCMC population."""
+    """`draws` is per reported chain, and `ensemble` is the size of a DE-MCMC population.
+
+    The sampler adds to `findings` whatever else belongs in the diagnostics.
+    """
 
     rng: np.random.Generator
     draws: int
     ensemble: int
     devices: Sequence[Any]
     progress: tqdm
+    findings: dict[str, Any]
 
     def stage(self, name: str, total: int) -> None:
         self.progress.set_description_str(name, refresh=False)

@@ -94,7 +94,7 @@ def batches(count: int, most: int) -> list[slice]:
 
 def keep_compilations() -> None:
     """Turn on JAX's persistent compilation cache, unless the user has set it up or has nowhere to keep it."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "riskjax"
         try:
             folder.mkdir(parents=True, exist_ok=True)

@@ -71,9 +71,8 @@ def scatter(title: str, x: Any, y: Any, x_label: str, y_label: str, *, diagonal:
 def intervals(position: Any, centre: Any, low: Any, high: Any, shade: str, *, across: bool = False) -> list[Mark]:
     """Points with their intervals: upright at x = `position`, or lying `across` at y = `position`."""
     thin = 1 if np.size(centre) <= 100 else 0.5
-    lines = (low, position, high, None) if across else (position, low, None, high)
-    points = (centre, position) if across else (position, centre)
-    return [
-        Mark("segments", *lines, shade, 0.5, thin),
-        Mark("points", *points, colour=shade, weight=0.9 * thin),
-    ]
+    if across:
+        line, point = Mark("segments", low, position, x2=high), Mark("points", centre, position)
+    else:
+        line, point = Mark("segments", position, low, y2=high), Mark("points", position, centre)
+    return [line._replace(colour=shade, opacity=0.5, weight=thin), point._replace(colour=shade, weight=0.9 * thin)]

@@ -160,16 +160,12 @@ def priors(fit: Fit) -> Chart:
 
 def reliability(table: pd.DataFrame) -> Chart:
     """The latent correlations of `Fit.reliability`."""
-    panels = [
-        Panel(
-            f"session {pair}",
-            [guide([0, 0], [-0.5, len(rows) - 0.5]), Mark("points", [-1, 1], 0, opacity=0)]
-            + intervals(np.arange(len(rows)), rows["mean"], rows["hdi_low"], rows["hdi_high"], COLOURS[0], across=True),
-            "latent correlation",
-            rows=list(rows["parameter"]),
-        )
-        for pair, rows in table.query("measure == 'latent_correlation'").groupby("session_pair", sort=False)
-    ]
+    panels = []
+    for pair, rows in table.query("measure == 'latent_correlation'").groupby("session_pair", sort=False):
+        marks = [guide([0, 0], [-0.5, len(rows) - 0.5]), Mark("points", [-1, 1], 0, opacity=0)]
+        centre, low, high = rows[["mean", "hdi_low", "hdi_high"]].to_numpy().T
+        marks += intervals(np.arange(len(rows)), centre, low, high, COLOURS[0], across=True)
+        panels.append(Panel(f"session {pair}", marks, "latent correlation", rows=list(rows["parameter"])))
     return Chart(
         "Reliability",
         "The correlation of people's true values between sessions, with its 95% HDI.",
@@ -187,7 +183,7 @@ def predictive_curves(curves: pd.DataFrame) -> Chart:
         marks += [Mark("line", x, rows["mean"]), Mark("line", x, rows["observed"], colour=INK, weight=0.6)]
         marks += [Mark("points", x, rows["observed"], colour=INK, weight=0.8)] * (len(x) <= 40)
         panels.append(Panel(f"{name}" + f", session {session}" * several, marks, rows["x_name"].iloc[0]))
-    caption = "The fitted models play the task freely, on the schedule that each person met. Bands hold 50% and 95% of simulations."
+    caption = "The fitted models play freely, on the schedule that each person met. Bands hold 50% and 95% of runs."
     return Chart("Predictive checks", caption, panels, [("observed", INK), ("simulated", COLOURS[0])])
 
 

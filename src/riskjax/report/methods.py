@@ -30,14 +30,16 @@ def paragraph(settings: dict[str, Any]) -> str:
             )
         if settings["formula"]:
             sentences.append(f"Means followed {settings['formula']}, with centred terms and measurements in SD units.")
+        if settings["sd_groups"]:
+            sentences.append(f"The groups {', '.join(settings['sd_groups'])} each had their own sigma.")
     versions = settings["versions"]
     return " ".join(
         [
             *sentences,
             f"Links and priors are in the table below. We kept 4 chains of {settings['draws']:,} draws from "
             f"{_SAMPLERS[settings['sampler']]}, with seed {settings['seed']}, in {settings['precision']}.",
-            f"Our criterion of convergence was a rank-normalised split R-hat of at most {MAX_R_HAT} and a bulk effective "
-            f"sample size of at least {MIN_ESS} for every quantity (Vehtari, Gelman, Simpson, Carpenter & Bürkner, 2021).",
+            f"Our criterion of convergence was a rank-normalised split R-hat of at most {MAX_R_HAT} and a bulk "
+            f"effective sample size of at least {MIN_ESS} for every quantity (Vehtari et al., 2021).",
             f"Intervals are 95% highest-density intervals. We used riskjax {versions['riskjax']} with JAX "
             f"{versions['jax']}, NumPyro {versions['numpyro']} and BlackJAX {versions['blackjax']}.",
         ]

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from riskjax import evaluation, files, storage
@@ -54,13 +55,11 @@ def _tables(fit: Fit) -> dict[str, pd.DataFrame]:
 
 def _people(fit: Fit) -> list[Block]:
     table = fit.subjects().head(page.MOST_ROWS * len(fit.links))
-    text = [
-        f"{page.number(a)} [{page.number(b)}, {page.number(c)}]"
-        for a, b, c in table[["mean", "hdi_low", "hdi_high"]].to_numpy()
-    ]
-    first = table.iloc[:: len(fit.links)]
-    wide = first[["subject", "session", "has_data"][: 2 if table["has_data"].all() else 3]]
-    wide = wide.assign(**{name: text[index :: len(fit.links)] for index, name in enumerate(fit.links)})
+    wide = table.iloc[:: len(fit.links)][["subject", "session", "has_data"][: 2 if table["has_data"].all() else 3]]
+    for name, rows in table.groupby("parameter", sort=False):
+        digits = int(np.clip(1 - np.floor(np.log10(3 * rows["sd"].median() + 1e-12)), 0, 8))
+        values = rows[["mean", "hdi_low", "hdi_high"]].to_numpy()
+        wide[name] = [f"{mean:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]" for mean, low, high in values]
     more = " subjects.csv has everyone." * (len(table) < len(fit.subjects()))
     return [fit_charts.people(fit), f"Each person's posterior mean and 95% HDI.{more}", wide]
 
@@ -94,6 +93,7 @@ def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame]) -> str:
     check = predictive.predictive(fit, draws=min(max(20_000 // len(fit.data.runs), 40), 100), seed=fit.settings["seed"])
     explanation = "mu and sigma are the mean and SD of the latent values. The link of mu is the population's median."
     measures = tables.get("reliability_measures")
+    residual = " The correlations are of what the formula's terms leave unexplained." * bool(fit.settings["formula"])
     sections: dict[str, list[Block]] = {
         "Group": [fit_charts.group(fit), explanation, tables["group"]] if fit.pooled else [],
         "Contrasts": [tables["contrasts"]] if "contrasts" in tables else [],
@@ -103,7 +103,9 @@ def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame]) -> str:
             fit_charts.predictive_curves(check.curves),
             fit_charts.predictive_people(check.people),
         ],
-        "Reliability": [] if measures is None else [fit_charts.reliability(measures), JOINT_WARNING, measures],
+        "Reliability": []
+        if measures is None
+        else [fit_charts.reliability(measures), JOINT_WARNING + residual, measures],
     }
     return page.render(
         f"The {fit.settings['model']} model",

@@ -1,7 +1,7 @@
 """One self-contained HTML page from text, tables and charts. Every value is escaped."""
 
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeAlias
 
 import jinja2
 import numpy as np
@@ -11,7 +11,7 @@ from riskjax.report import svg
 from riskjax.report.chart import Chart
 
 MOST_ROWS = 1000
-Block = str | pd.DataFrame | Chart
+Block: TypeAlias = str | pd.DataFrame | Chart
 _HEADINGS = {
     "sd": "SD",
     "hdi_low": "HDI low",
@@ -22,7 +22,7 @@ _HEADINGS = {
 }
 
 
-def number(value: float) -> str:
+def _number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.3g}".rstrip(".")
 
 
@@ -31,7 +31,7 @@ def _cell(name: str, value: Any) -> str:
         return "yes" if value else "no"
     if not isinstance(value, float):
         return "" if pd.isna(value) else str(value)
-    layout = {"r_hat": "{:.3f}".format, "ess_bulk": "{:,.0f}".format, "score": "{:,.1f}".format}.get(name, number)
+    layout = {"r_hat": "{:.3f}".format, "ess_bulk": "{:,.0f}".format, "score": "{:,.1f}".format}.get(name, _number)
     return "" if np.isnan(value) else layout(value)
 
 

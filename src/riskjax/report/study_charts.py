@@ -65,7 +65,7 @@ def session_differences(study: "Retest") -> Chart:
 
 def shrinkage(study: "Retest") -> Chart:
     """How each person's estimates in the first two sessions move when the sessions are fitted jointly."""
-    first, second, panels = *study.joint.settings["sessions"][:2], []
+    (first, second), panels = study.joint.settings["sessions"][:2], []
     for name, rows in study.shrinkage.groupby("parameter", sort=False):
         wide = rows.pivot(index="subject", columns="session", values=["two_stage", "joint"])
         x, y, x2, y2 = (
