@@ -167,3 +167,11 @@ def test_a_likelihood_that_is_never_finite_is_an_error():
     broken = toy("broken", [free("x", "mean")], lambda p, y: jax.numpy.log(y) - p.x**2)
     with pytest.raises(rj.InputError, match="gives p1 a likelihood of 0 or NaN"):
         rj.fit(broken, measurements(np.array([[1.0], [-1.0]])), pooling="none")
+
+
+def test_the_many_short_chains_of_a_gpu_sample_the_same_posterior(monkeypatch):
+    monkeypatch.setattr(blocked, "_layout", lambda people, request: (1, 160))
+    fit, (mu, sigma, weight, _) = rj.fit(GAUSSIAN, measurements(Y)), exact(Y)
+    assert fit.converged and fit.variable("mu").shape == (4, 1000, 1)
+    assert_moments(fit.variable("mu"), mu, weight)
+    assert_moments(fit.variable("sigma"), sigma, weight)
