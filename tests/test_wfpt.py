@@ -1,13 +1,15 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 from riskjax import wfpt
+from riskjax.agents import Diffusion
 
 TABLE = pd.read_csv(Path(__file__).parent / "reference/wfpt.csv")
 SETTINGS = np.array([(1.0, 1.5, 0.4), (-3.0, 0.6, 0.8), (0.0, 2.0, 0.3), (6.0, 3.0, 0.9), (-0.5, 8.0, 0.1)])
@@ -69,3 +71,25 @@ def test_sampler_matches_the_density():
 
 def test_no_passage_before_time_zero():
     assert (wfpt.log_density(np.array([0.0, -1.0]), 1, 1, 0.5) == -np.inf).all()
+
+
+def test_rounding_makes_no_false_mode_far_out_in_the_prior():
+    rng, count = np.random.default_rng(1), 200_000
+    v, a, w = (
+        rng.normal(size=count) * 10 ** rng.uniform(-3, 2.5, count),
+        25 * expit(rng.normal(-1.6, 3, count)),
+        expit(rng.normal(0, 8, count)),
+    )
+    rt = 0.201 + 4.7 * rng.uniform(size=count) ** 4
+    inputs = np.float32([v, a, w, rt * expit(rng.normal(1, 3, count)), rt, rng.integers(2, size=count)])
+
+    @jax.jit
+    def log_prob(v, a, w, t0, rt, choice):
+        return Diffusion(v, a, w, t0, (0.2, 5)).log_prob(SimpleNamespace(rt=rt, choice=choice))
+
+    single = np.asarray(log_prob(*inputs))
+    inputs[2] = inputs[2].clip(1e-3, 1 - 1e-3)
+    with jax.enable_x64():
+        double = np.asarray(log_prob(*inputs.astype(float)))
+    assert not np.isnan(single).any()
+    assert np.abs(single - double)[np.maximum(single, double) > -20].max() < 0.5

@@ -102,14 +102,15 @@ class Diffusion(NamedTuple):
     window: tuple[float, float] | None = None
 
     def log_prob(self, trial: Any) -> Array:
-        lower = trial.choice == 1
-        v, w = jnp.where(lower, self.v, -self.v), jnp.where(lower, self.w, 1 - self.w)
-        density = wfpt.log_density(trial.rt - self.t0, v, self.a, w)
+        # Next to a boundary both series cancel to noise, and a sampler would find where their ratio is huge.
+        margin = 0 if self.window is None else 1e-3 if jnp.result_type(self.w) == jnp.float32 else 1e-5
+        w, pumped = jnp.clip(self.w, margin, 1 - margin), trial.choice == 1
+        toward = jnp.where(pumped, self.v, -self.v), self.a, jnp.where(pumped, w, 1 - w)
+        density = wfpt.log_density(trial.rt - self.t0, *toward)
         if self.window is None:
             return density
         start, end = (edge - self.t0 for edge in self.window)
-        lower = wfpt.log_mass(start, end, self.v, self.a, self.w)
-        upper = wfpt.log_mass(start, end, -self.v, self.a, 1 - self.w)
+        lower, upper = wfpt.log_mass(start, end, self.v, self.a, w), wfpt.log_mass(start, end, -self.v, self.a, 1 - w)
         return density - jnp.maximum(lower, upper) - jnp.log(1 + jnp.exp(-jnp.abs(lower - upper)))
 
     def probability(self, trial: Any) -> Array:

@@ -14,7 +14,7 @@ from riskjax.parameters import Prior
 from riskjax.problem import Problem, in_slots, to_natural
 from riskjax.result import Fit
 
-STARTS = 8
+STARTS = 64
 RUNS_AT_ONCE = 512
 
 
@@ -31,11 +31,14 @@ def _peaks(fit: Fit, mean: np.ndarray, sd: np.ndarray, prior_weight: float) -> t
     encoded, population = packed.encode(fit.agent, fit.data), priors.fixed_population(mean, sd, runs)
     problem = Problem(fit.agent, encoded, np.arange(runs)[None], population, drawn.fastest(fit))
     runtime.keep_compilations()
-    found = []
+    found, keys = [], runtime.keys(runtime.generator(0), 2)
     for people in np.array_split(np.arange(runs), -(-runs // RUNS_AT_ONCE)):
         target, slot = problem.target(STARTS // 2, people=people, differentiable=True)
         own_starts, own_scale = (in_slots(x[..., people], slot, len(target.population.real)) for x in (starts, scale))
-        halves = [(target, half, own_scale, np.float32(prior_weight)) for half in np.split(own_starts, 2, axis=1)]
+        halves = [
+            (key, target, half, own_scale, np.float32(prior_weight))
+            for key, half in zip(keys, (own_starts[:, ::2], own_starts[:, 1::2]), strict=True)
+        ]
         optimise.peaks.lower(*halves[0]).compile()  # Once, and not in each thread.
         ends = runtime.in_parallel(lambda half: jax.device_get(optimise.peaks(*half)), halves)
         points, tops = (np.stack(parts)[..., slot] for parts in zip(*ends, strict=True))

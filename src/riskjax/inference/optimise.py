@@ -10,7 +10,9 @@ from jax import Array
 
 from riskjax.inference.target import Target
 
-STEPS = 200
+GENERATIONS, STEPS = 350, 100
+# How far, at most, a member is drawn toward the best. More would converge sooner, and on lower hills.
+PULL = 0.15
 
 
 def ascend(objective: Callable[[Array], Array], start: Array, optimiser: Any, steps: int) -> Array:
@@ -32,8 +34,29 @@ def ascend(objective: Callable[[Array], Array], start: Array, optimiser: Any, st
     return jax.lax.scan(step, (start, optimiser.init(start), start, lowest), length=steps)[0][2]
 
 
+def evolve(key: Array, objective: Callable[[Array], Array], points: Array, generations: int) -> tuple[Array, Array]:
+    """Differential evolution of `points` [dimension, member, problem]. Returns them and their heights.
+
+    It needs values alone, and steps over the kinks and small hills at which a gradient stops.
+    """
+    members = points.shape[1]
+
+    def generation(carry: tuple[Array, Array], key: Array) -> Any:
+        points, heights = carry
+        uniform = jax.random.uniform(key, (3, *heights.shape), points.dtype)
+        one, two = (uniform[0, :2, 0] * (members - 1)).astype(int) + 1
+        gap = jnp.roll(points, one, axis=1) - jnp.roll(points, one + two, axis=1)
+        best = jnp.take_along_axis(points, jnp.argmax(heights, axis=0)[None, None], axis=1)
+        trial = points + (0.3 + 0.7 * uniform[1]) * gap + PULL * uniform[2] * (best - points)
+        reached = objective(trial)
+        return (jnp.where(reached > heights, trial, points), jnp.maximum(reached, heights)), None
+
+    lowest = jnp.full(points.shape[1:], -jnp.inf, points.dtype)
+    return jax.lax.scan(generation, (points, lowest), jax.random.split(key, generations))[0]
+
+
 @jax.jit
-def peaks(target: Target, starts: Array, scale: Array, prior_weight: Any) -> tuple[Array, Array]:
+def peaks(key: Array, target: Target, starts: Array, scale: Array, prior_weight: Any) -> tuple[Array, Array]:
     """Each person's highest point and its height, from `starts` [parameter, start, slot] in a fixed population.
 
     With `prior_weight` 1 that is the MAP estimate on the latent scale, and with 0 the maximum likelihood.
@@ -45,8 +68,7 @@ def peaks(target: Target, starts: Array, scale: Array, prior_weight: Any) -> tup
         latent = standard * scale
         return target.log_likelihood(latent, 0) - prior_weight * sum(((latent - mean) / sd) ** 2) / 2
 
-    optimiser = optax.adam(optax.cosine_decay_schedule(0.4, STEPS, 0.01), b1=0.85, b2=0.85)
-    ends = ascend(objective, starts / scale, optimiser, STEPS)
-    heights = objective(ends)
-    best = jnp.argmax(heights, axis=0)
-    return jnp.take_along_axis(ends * scale, best[None, None], axis=1)[:, 0], heights.max(axis=0)
+    points, heights = evolve(key, objective, starts / scale, GENERATIONS)
+    best = jnp.take_along_axis(points, jnp.argmax(heights, axis=0)[None, None], axis=1)
+    end = ascend(objective, best, optax.adam(optax.cosine_decay_schedule(0.2, STEPS, 0.01), b1=0.85, b2=0.85), STEPS)
+    return (end * scale)[:, 0], objective(end)[0]
