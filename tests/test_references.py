@@ -60,7 +60,7 @@ def test_a_real_person_with_two_modes(data_dir):
     assert 0.82 < (fit.variable("beta_p").sel(subject="331") < 0).mean() < 0.94
 
 
-@pytest.mark.parametrize("sampler", ["auto", "de", "nuts"])
+@pytest.mark.parametrize("sampler", ["auto", "de", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_plum_posterior(data_dir, reference, sampler):
     fit = rj.fit("plum", data_dir / "bart/uva_sample.csv", sampler=sampler)
     assert fit.converged

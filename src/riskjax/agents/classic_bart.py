@@ -38,7 +38,7 @@ def _par4_policy(p: Any, state: State, trial: Stretch) -> Pumping:
 
 
 def _ewmv_belief(p: Any, trial: Stretch) -> Array:
-    seen = trial.pops / jnp.maximum(trial.pumps, 1)
+    seen = trial.pops / jnp.maximum(trial.pumps, 1.0)
     return seen + jnp.exp(-p.eta * trial.pumps) * (p.phi - seen)
 
 

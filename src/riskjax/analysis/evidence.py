@@ -12,6 +12,7 @@ from riskjax.problem import to_natural
 from riskjax.result import Fit
 
 POINTS, POPULATIONS, COMPONENTS, FREEDOM = 3000, 400, 4, 5
+NARROWEST = 0.4
 
 
 def _propose(rng: np.random.Generator, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,6 +57,11 @@ def marginal_log_likelihood(fit: Fit, seed: int) -> np.ndarray:
             fit.data.run_of.T,
             drawn.populations(fit, drawn.spaced(fit, POPULATIONS)),
         )
+        # A population that is nearly a point or a line would slip between the points. Draws like that occur only
+        # where the data cannot see so fine a width, so widening them changes the integral little.
+        sd = np.maximum(sd, NARROWEST * np.median(sd, axis=0))
+        values, axes = np.linalg.eigh(correlation)
+        correlation = (axes * np.maximum(values, NARROWEST**2 * np.median(values, axis=0))[..., None, :]) @ axes.mT
     else:
         own_runs, correlation = np.arange(runs)[:, None], np.ones((1, len(latent), 1, 1))
         mean, sd = (np.tile(part[:, None], (1, runs, 1, 1)) for part in modes.own_priors(fit))
