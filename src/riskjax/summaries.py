@@ -43,7 +43,8 @@ def _arranged(tables: list[pd.DataFrame], labels: list[str]) -> pd.DataFrame:
         [one.astype({"session": object} if "session" in one else {}) for one in tables], ignore_index=True
     )
     first = [label for label in labels if label in table]
-    return table[first + [column for column in table if column not in first]].infer_objects()
+    table = table[first + [column for column in table if column not in first]]
+    return table if "session" in table and table["session"].hasnans else table.infer_objects()
 
 
 def with_sessions(fit: "Fit", draws: xr.DataArray) -> xr.DataArray:

@@ -26,7 +26,7 @@ ABOVE_CHANCE = 2.0
 JOINT_WARNING = (
     "latent_correlation, natural_scale_correlation and intraclass_correlation are between people's true values. "
     "reliability_of_estimates is the share of a session's variance that the exported estimates capture. Estimates from "
-    "a joint fit must never be correlated across sessions as if independent. Where weakly_informed is yes, the data "
+    "a joint fit must never be correlated across sessions as if independent. Where one is weakly informed, the data "
     "say little about the correlation, and its posterior is mostly the prior."
 )
 

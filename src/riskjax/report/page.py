@@ -19,6 +19,9 @@ _HEADINGS = {
     "r_hat": "R-hat",
     "ess_bulk": "ESS",
     "se": "SE",
+    "weakly_informed": "weakly informed",
+    "session_pair": "sessions",
+    "p_positive": "P(> 0)",
 }
 
 

@@ -49,7 +49,7 @@ def draw(panel: Panel, wide: bool) -> str:
     if panel.rows:
         y_low, y_high, y_ticks = len(panel.rows) - 0.4, -0.6, list(enumerate(panel.rows))
         height = 70 + len(panel.rows) * (26 if len(panel.rows) < 15 else 15)
-    left += min(6 * max((len(label) for _, label in y_ticks), default=0), width // 2)
+    left += min(7 * max((len(label) for _, label in y_ticks), default=0), width // 2)
     right, top, bottom = width - 10, 26, height - 36
     x_unit, y_unit = (right - left) / (x_high - x_low), (top - bottom) / (y_high - y_low)
 
