@@ -14,7 +14,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from riskjax.inference import chains, diagnostics, group_steps, learning, runtime
+from riskjax.inference import chains, diagnostics, group_steps, learning, ridges, runtime
 from riskjax.inference.chains import CALL, Runner
 from riskjax.inference.person_moves import Mix
 from riskjax.inference.placement import Placement
@@ -30,6 +30,8 @@ AIM = 2.5
 MOST_SWEEPS = 96
 # A group that takes more sweeps than this to mix is taken to lie along a ridge.
 SLOW = 150
+# The carrying moves in four sweeps, once the group has been found slow, and found slow again.
+CARRIES = (None, 3, 8)
 # How far behind the best, in SDs of one chain's total log-likelihood, a chain is given up in warm-up.
 LAGGING = 5
 # The people, and the draws of each, that one call of `refresh` moves.
@@ -78,7 +80,7 @@ class Sampler:
         self.scout_count = SCOUTS[self.population.pooled]
         self.scouts: Draws | None = None
         self.carry = group_steps.initial(request.rng, self.population)
-        self.sweeps, self.carries, self.slides = 8, 2, False
+        self.sweeps, self.carries, self.slowness = 8, 2, 0
 
     def _run(self, draws: int, mix: Mix = chains.SAMPLE, adapt: float = 0.4) -> Draws:
         plan = chains.plan(self.sweeps, mix, carries=self.carries, adapt=adapt)
@@ -94,19 +96,22 @@ class Sampler:
         time = np.quantile(_person_times(window)[self.slot], 0.98 if self.population.pooled else 0.8)
         if self.population.pooled:
             group = diagnostics.autocorrelation_time(window.group).max()
-            self.slides |= not afresh and group * self.sweeps > SLOW
+            self._escalate(not afresh and group * self.sweeps > SLOW)
             time = max(time, group)
         self._learn(window, afresh=afresh)
         return float(time * self.sweeps)
+
+    def _escalate(self, slow: bool) -> None:
+        self.slowness = min(self.slowness + bool(slow), len(CARRIES) - 1)
 
     def _learn(self, draws: Draws, *, afresh: bool) -> None:
         population = self.population
         self.summary = learning.learn(population, self.summary, draws, self.scouts, afresh=afresh)
         if population.pooled:
             need = group_steps.need(population, self.summary, draws)
-            ridges = self._ridges(draws) if self.slides else None
-            self.carry = group_steps.carry(population, self.summary, draws.group, need, ridges)
-            self.carries = 3 if self.slides else 2 if need.max() > 10 else 1
+            ridge = self._ridge(draws) if self.slowness else None
+            self.carry = group_steps.carry(population, self.summary, draws.group, need, ridge)
+            self.carries = CARRIES[self.slowness] or (2 if need.max() > 10 else 1)
 
     def _recall_laggards(self, draws: Draws) -> None:
         """Restart, from one of the others, any chain whose group explains the data far worse than the best's."""
@@ -119,11 +124,11 @@ class Sampler:
             last = Draws(*(part[..., -1:] for part in draws))
             self.states = [last.states(own) for own in np.arange(self.total).reshape(len(self.states), -1)]
 
-    def _ridges(self, draws: Draws) -> np.ndarray:
+    def _ridge(self, draws: Draws) -> ridges.Ridge:
         put, count = self.runner.placement, draws.group[0, 0].size
-        state = draws.states(np.linspace(0, count - 1, 32).astype(int))
-        slopes = put.fetch(group_steps.slopes(self.runner.target, put.people(state.latent)))
-        return group_steps.ridges(self.population, draws, state.group, state.latent, slopes)
+        state = draws.states(np.linspace(0, count - 1, 128 if len(self.slot) <= 192 else 48).astype(int))
+        slopes = put.fetch(ridges.slopes(self.runner.target, put.people(state.latent)))
+        return ridges.learn(self.population, draws, state.group, state.latent, slopes)
 
     def _scout(self) -> Draws:
         """The ends of many annealing runs, under a somewhat wider copy of each chain's population."""
@@ -164,7 +169,7 @@ class Sampler:
         """Sample on with more sweeps. Earlier draws that nearly sufficed stay, thinned to the new rate."""
         short = draws.group.shape[-1] // 2 // CALL * CALL
         every = max(draws.group[0, 0].size // (2 * WINDOW), 1)
-        self.slides |= self.sweeps * draws.group[0, 0].size / shortfall.ess > 2 * SLOW
+        self._escalate(shortfall.group and self.sweeps * draws.group[0, 0].size / shortfall.ess > 2 * SLOW)
         discard = shortfall.ess < diagnostics.MIN_ESS / 2 or not short
         if discard and self.population.pooled:
             self._recall_laggards(draws)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from riskjax.inference import learning, runtime, sweeps
+from riskjax.inference import learning, ridges, runtime, sweeps
 from riskjax.inference.group_moves import Carry
 from riskjax.inference.person_moves import Mix
 from riskjax.inference.placement import Placement
@@ -45,7 +45,7 @@ class Runner:
     def __init__(self, target: Target, rng: np.random.Generator, placement: Placement, progress: tqdm) -> None:
         self.rng, self.placement, self.progress = rng, placement, progress
         self.target = placement.target(target)
-        self.step = np.full(target.population.mean.shape[1] + 2, 1, runtime.float_type())
+        self.step = np.full(target.population.mean.shape[1] + 1 + ridges.LEADERS, 1, runtime.float_type())
         self._compiled = False
 
     def run(self, states: list[State], summary: learning.Summary, carry: Carry | None, plan: Plan, calls: int) -> Draws:

@@ -58,7 +58,7 @@ def autocorrelation_time(draws: np.ndarray) -> np.ndarray:
     spectrum = np.fft.rfft(draws - means, size)
     covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=-2), size)[..., :count] / count
     within = covariance[..., :1] * count / (count - 1)
-    correlation = 1 - (within - covariance) / (covariance[..., :1] + means.var(axis=-2, ddof=1) + 1e-30)
+    correlation = 1 - (within - covariance) / (covariance[..., :1] + means.var(axis=-2, ddof=chains > 1) + 1e-30)
     correlation[..., 0] = 1
     even, odd = correlation[..., 0 : count - 2 : 2], correlation[..., 1 : count - 1 : 2]
     positive = np.logical_and.accumulate(even + odd > 0, axis=-1)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from riskjax.inference import ridges
 from riskjax.inference.population import Population
 from riskjax.inference.target import State, Target
 
@@ -31,7 +32,7 @@ class Carry(NamedTuple):
             moved, per unit of the follower's variance under its prior times `own`.
         own: The precision of the sites with the other parameters held fixed.
         factor: [direction, entry, parameter, noise]: the steps. Direction p changes parameter p's group
-            vector. The next changes every coefficient and nothing else. The last is a slide (see `_slid`).
+            vector. The next changes every coefficient and nothing else. The rest slide along `ridge`.
         edges: [direction]: the cumulative chance of each.
     """
 
@@ -40,6 +41,7 @@ class Carry(NamedTuple):
     own: Any
     factor: Any
     edges: Any
+    ridge: ridges.Ridge
 
 
 def spread_steps(population: Population) -> int:
@@ -139,8 +141,10 @@ def carrying_people(
     index = sum(level > edge for edge in carry.edges[:-1])
     direction = jnp.arange(len(carry.edges))[:, None] == index
     change = jnp.einsum("kepm,kmc->epc", carry.factor, (direction * step[:, None])[:, None] * noise[2:])
-    slides = direction[-1]
-    slid, log_volume = _slid(population, state.group, change)
+    slides = index >= len(direction) - ridges.LEADERS
+    slid, log_volume = ridges.slide(
+        population, carry.ridge, state.group, (direction * step[:, None])[-ridges.LEADERS :] * noise[2]
+    )
     group = jnp.where(slides[None, None], slid, state.group + change)
 
     site = Site(*(jnp.where(slides[None, None, :, None], 0, part) for part in carry.site))
@@ -164,23 +168,6 @@ def carrying_people(
         jnp.where(accept[None, None], group, state.group),
     )
     return moved, direction, accept
-
-
-def _slid(population: Population, group: Array, change: Array) -> tuple[Array, Array]:
-    """A step in log SDs and means, for a move in which everyone is carried in full, and its log Jacobian.
-
-    Such a move follows a ridge that all people share, as when only a product of parameters is identified.
-    For a parameter that `scales`, means are measured in SDs and grow with them, which straightens the ridge.
-    """
-    (coefficients, sigma, partial), (shift, growth, _) = population.split(group), population.split(change)
-    sigma, growth = (part.reshape(-1, *group.shape[1:]) for part in (sigma, growth))
-    scales = population.scales[:, None] / len(sigma)
-    unit, stretch = (
-        jnp.exp(scales * sum(jnp.log(sigma))),
-        population.used[..., None] * (scales * sum(growth))[None],
-    )
-    parts = [(coefficients + shift * unit[None]) * jnp.exp(stretch), sigma * jnp.exp(growth), partial]
-    return jnp.concatenate(parts), jnp.concatenate([growth, stretch]).sum(axis=(0, 1))
 
 
 def _transport(population: Population, site: Site, old: Array, new: Array, latent: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """The compiled program of the blocked sampler: one program serves exploration, warm-up and sampling."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -38,20 +39,28 @@ def stream(seed: Array, count: Any, use: Any) -> Array:
 
 
 def move_group(
-    key: Array, target: Target, carry: Carry, carrying: Any, adapt: Any, state: State, step: Array
+    keys: Callable[[Any], Array], target: Target, carry: Carry, carries: Any, adapt: Any, state: State, step: Array
 ) -> tuple[State, Array]:
-    """The group given the people; then, if `carrying`, with them. Returns the state and the tuned steps."""
+    """The group given the people; then, `carries` times, with them. Returns the state and the tuned steps."""
     _, parameters, chains = state.group.shape
     given = group_moves.noise_size(target.population) * parameters
-    uniform = person_moves.uniforms(key, (given + carry.factor.shape[-1] + 3, chains), step.dtype)
-    noise = jax.lax.erf_inv(2 * uniform[1:] - 1) * 2**0.5
-    state = group_moves.given_people(noise[:given].reshape(-1, parameters, chains), target.population, state)
 
-    def with_people(state: State, step: Array) -> tuple[State, Array]:
-        state, direction, accepted = group_moves.carrying_people(noise[given:], uniform[0], target, carry, step, state)
-        return state, step * jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
+    def move(turn: Array, chain: tuple[State, Array]) -> tuple[State, Array]:
+        uniform = person_moves.uniforms(keys(turn), (max(given, carry.factor.shape[-1] + 2) + 1, chains), step.dtype)
+        noise = jax.lax.erf_inv(2 * uniform[1:] - 1) * 2**0.5
 
-    return jax.lax.cond(carrying, with_people, lambda *same: same, state, step)
+        def given_people(state: State, step: Array) -> tuple[State, Array]:
+            own = noise[:given].reshape(-1, parameters, chains)
+            return group_moves.given_people(own, target.population, state), step
+
+        def with_people(state: State, step: Array) -> tuple[State, Array]:
+            own = noise[: carry.factor.shape[-1] + 2]
+            state, direction, accepted = group_moves.carrying_people(own, uniform[0], target, carry, step, state)
+            return state, step * jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
+
+        return jax.lax.cond(turn == 0, given_people, with_people, *chain)
+
+    return jax.lax.fori_loop(0, 1 + carries, move, (state, step))
 
 
 @runtime.compiled()
@@ -72,9 +81,9 @@ def advance(
         state = in_session(0, state) if sessions == 1 else jax.lax.fori_loop(0, sessions, in_session, state)
         if not population.pooled:
             return state, step
-        carrying = count * plan.carries % 4 < plan.carries
-        group = partial(move_group, stream(seed, count, 0), target, carry, carrying, plan.adapt)
-        return jax.lax.cond(plan.free, group, lambda *same: same, state, step)
+        carries = (count + 1) * plan.carries // 4 - count * plan.carries // 4
+        keys = partial(stream, seed + jnp.uint32([0, sessions + 1]), count)
+        return move_group(keys, target, carry, jnp.where(plan.free, carries, -1), plan.adapt, state, step)
 
     def draw(chains: Any, inputs: Any) -> Any:
         index, power = inputs
