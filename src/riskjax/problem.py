@@ -92,6 +92,7 @@ class Problem:
         population = self.population.with_people(lambda values: in_slots(values[..., chosen], slot, slots))
         population = replace(population, real=np.bincount(slot, minlength=slots).astype(runtime.float_type()))
         switches = {name: np.asarray(value, runtime.float_type()) for name, value in self.agent.switches.items()}
-        shared = chunks._replace(count=None) if differentiable else chunks, switches
+        # A loop of unknown length makes a GPU report to the host on every turn.
+        shared = chunks._replace(count=None) if differentiable or not runtime.on_cpu() else chunks, switches
         columns = trials, None if self.fastest is None else in_slots(self.fastest[run_of], slot, slots)
         return Target(Likelihood(self.agent.program, self.linked), shared, columns, population), slot

@@ -35,10 +35,16 @@ def compiled(*static: str) -> Callable[[Callable], Callable]:
     """`jax.jit` with these static arguments. On a CPU, LLVM's first level compiles a third sooner and runs as fast."""
 
     def decorate(function: Callable) -> Callable:
+        @wraps(function)
+        def exact(*arguments: Any) -> Any:
+            # Left to itself, a GPU keeps only three digits of each factor in a matrix product.
+            with jax.default_matmul_precision("highest"):
+                return function(*arguments)
+
         @cache
         def program() -> Callable:
             options = {"xla_backend_optimization_level": 1} if on_cpu() else None
-            return jax.jit(function, static_argnames=static, compiler_options=options)
+            return jax.jit(exact, static_argnames=static, compiler_options=options)
 
         @wraps(function)
         def call(*arguments: Any) -> Any:
