@@ -55,7 +55,7 @@ def throughput(rows, people):
 
     for name in NAMES:
         problem, chains = set_up(name, rj.simulate(name, people=people)).problem, 8
-        target = jax.device_put(problem.target(chains, differentiable=True)[0])
+        target = jax.device_put(problem.target(chains)[0])
         typical = np.array([one.typical[0] - one.below_fastest for one in problem.agent.parameters])[:, None, None]
         latent = jnp.asarray(typical + np.zeros((chains, len(target.population.real))))
         measure(

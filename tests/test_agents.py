@@ -54,7 +54,7 @@ def test_edges_are_finite_and_padding_changes_nothing(name):
     agent = rj.agent(name)
     cohort = edge_cohort(agent.task.name)
     problem = set_up(agent, cohort).problem
-    target, slot = problem.target(1, differentiable=True)
+    target, slot = problem.target(1)
     point = jnp.array([one.typical[0] for one in agent.parameters])
     latent = jnp.tile(point[:, None, None], len(target.population.real))
 

@@ -177,7 +177,7 @@ def numpyro_model(model: str | Agent, data: Any, **options: Any) -> Callable[[],
     and returns those parameters.
     """
     problem = set_up(model, data, **options).problem
-    target, slot = problem.target(None, differentiable=True)
+    target, slot = problem.target(None)
     # Back in the people's own order, so that the sites mean what they say.
     target = target.with_people(lambda array: array[..., slot])
     return partial(_with_named_sites, problem, target)

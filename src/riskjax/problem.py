@@ -83,7 +83,6 @@ class Problem:
         *,
         people: np.ndarray | None = None,
         devices: int = 1,
-        differentiable: bool = False,
     ) -> tuple[Target, np.ndarray]:
         chosen = slice(None) if people is None else people
         run_of = self.run_of[:, chosen]
@@ -93,6 +92,6 @@ class Problem:
         population = replace(population, real=np.bincount(slot, minlength=slots).astype(runtime.float_type()))
         switches = {name: np.asarray(value, runtime.float_type()) for name, value in self.agent.switches.items()}
         # A loop of unknown length makes a GPU report to the host on every turn.
-        shared = chunks._replace(count=None) if differentiable or not runtime.on_cpu() else chunks, switches
+        shared = chunks if runtime.on_cpu() else chunks._replace(count=None), switches
         columns = trials, None if self.fastest is None else in_slots(self.fastest[run_of], slot, slots)
         return Target(Likelihood(self.agent.program, self.linked), shared, columns, population), slot

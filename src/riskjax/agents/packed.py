@@ -60,7 +60,7 @@ class Chunks(NamedTuple):
 
     Attributes:
         block, first: [session, chunk]: whose chunk it is, and whether it opens that block.
-        count: [session]: how many are in use. None scans them all, which reverse-mode gradients need.
+        count: [session]: how many are in use. None scans them all.
     """
 
     block: Any
@@ -168,7 +168,8 @@ def log_likelihood(
         state = jax.tree.map(partial(jnp.where, chunks.first[session, chunk]), start(named), state)
         trials, scored = jax.tree.map(lambda x: x[session, chunk], (packed.trials, packed.scored[..., None, :]))
         # A GPU launches a loop's body from the host on every turn; unrolled trials fuse into few kernels.
-        unroll = 1 if jax.default_backend() == "cpu" else min(size, 10)
+        # A trial with a time is so much work that ten of them would take a minute to compile.
+        unroll = 1 if jax.default_backend() == "cpu" else 2 if agent.timed else 10
         zero = jnp.zeros((chains, width), params.dtype)
         state, total = scans.accumulate(partial(advance, named), state, zero, trials, scored, unroll)
         return state, totals.at[block].add(total)

@@ -33,7 +33,7 @@ def _peaks(fit: Fit, mean: np.ndarray, sd: np.ndarray, prior_weight: float) -> t
     runtime.keep_compilations()
     found, keys = [], runtime.keys(runtime.generator(0), 2)
     for people in np.array_split(np.arange(runs), -(-runs // RUNS_AT_ONCE)):
-        target, slot = problem.target(STARTS // 2, people=people, differentiable=True)
+        target, slot = problem.target(STARTS // 2, people=people)
         own_starts, own_scale = (in_slots(x[..., people], slot, len(target.population.real)) for x in (starts, scale))
         halves = [
             (key, target, half, own_scale, np.float32(prior_weight))

@@ -141,7 +141,7 @@ def _inverse_mass(positions: np.ndarray, dense: bool) -> np.ndarray:
 
 def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarray], Shortfall, None]:
     pooled = source.population.pooled
-    target, slot = source.target(1 if pooled else None, differentiable=True)
+    target, slot = source.target(1 if pooled else None)
     target, rngs = jax.device_put(target), request.rng.spawn(CHAINS)
 
     def key(job: int) -> np.ndarray:

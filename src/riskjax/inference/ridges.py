@@ -71,13 +71,8 @@ def flat(population: Population) -> Ridge:
 
 @runtime.compiled()
 def slopes(target: Target, latent: Array) -> Array:
-    """The log-likelihood's gradient, shaped like `latent`. Forward mode passes through loops of any length."""
-
-    def along(parameter: Array) -> Array:
-        tangent = jnp.broadcast_to(parameter[None, :, None, None], latent.shape)
-        return jax.jvp(target.log_likelihoods, (latent,), (tangent,))[1]
-
-    return jnp.moveaxis(jax.lax.map(along, jnp.eye(latent.shape[1], dtype=latent.dtype)), 0, 1)
+    """The log-likelihood's gradient, shaped like `latent`."""
+    return jax.grad(lambda latent: target.log_likelihoods(latent).sum())(latent)
 
 
 def _curvatures(population: Population, group: np.ndarray, latent: np.ndarray, slope: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -14,6 +15,28 @@ from riskjax.inference.population import Population
 # Impossible values get this log-likelihood, so that a chain that starts among them can walk out.
 IMPOSSIBLE = -1e30
 CHAINS = 4
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _person_by_person(function: Callable, latent: Array, data: Any, session: Any) -> Array:
+    return function(*data, latent, session)
+
+
+@_person_by_person.defjvp
+def _derivative(function: Callable, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """A log-likelihood depends on one person's few values, so a tangent for each gives everyone's gradient.
+
+    Carried forward through the trials, they cost a fraction of reverse mode, store nothing, and pass through
+    loops of any length.
+    """
+    latent, data, session = primals
+
+    def along(parameter: Array) -> tuple[Array, Array]:
+        tangent = jnp.broadcast_to(parameter[:, None, None], latent.shape)
+        return jax.jvp(lambda latent: function(*data, latent, session), (latent,), (tangent,))
+
+    value, slopes = jax.vmap(along, out_axes=(None, 0))(jnp.eye(len(latent), dtype=latent.dtype))
+    return value, (slopes * tangents[0]).sum(axis=0)
 
 
 @jax.tree_util.register_dataclass
@@ -37,7 +60,7 @@ class Target:
         return replace(self, columns=columns, population=self.population.with_people(change))
 
     def log_likelihood(self, latent: Array, session: Any) -> Array:
-        value = self.function(self.shared, self.columns, latent, session)
+        value = _person_by_person(self.function, latent, (self.shared, self.columns), session)
         return jnp.where(value > IMPOSSIBLE, value, IMPOSSIBLE)
 
     def log_likelihoods(self, latent: Array) -> Array:
@@ -60,7 +83,6 @@ class Source(Protocol):
         *,
         people: np.ndarray | None = None,
         devices: int = 1,
-        differentiable: bool = False,
     ) -> tuple[Target, np.ndarray]:
         """The posterior of `people` (by default all), and the slot of each.
 
