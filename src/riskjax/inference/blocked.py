@@ -26,6 +26,8 @@ WINDOW = 800
 SCOUTS = {True: 96, False: 56}
 # The autocorrelation time, in kept draws, at which R-hat stays under 1.01 in nearly every run of 4 x 1,000.
 AIM = 2.5
+# A large cohort's draws are dear, and its group quantities are few enough to pass at a higher time.
+LARGE, LARGE_AIM = 192, 3.5
 # Between kept draws in the first round; later rounds go higher if they must.
 MOST_SWEEPS = 96
 # A group that takes more sweeps than this to mix is taken to lie along a ridge.
@@ -44,7 +46,7 @@ ANNEAL = np.r_[0, np.geomspace(0.01, 1, CALL - 8), np.ones(7)]
 
 def _layout(people: int, request: Request) -> tuple[int, int]:
     """How many jobs run side by side, and the chains in each: enough of them to fill the vector lanes."""
-    wanted = 16 if people <= 64 else 8 if people <= 192 else CHAINS
+    wanted = 16 if people <= 64 else 8
     if not runtime.on_cpu():
         wanted = 160 if people <= 1000 else 32
     alone = not runtime.on_cpu() or len(request.devices) > 1
@@ -87,8 +89,13 @@ class Sampler:
         calls = max(draws // (self.total * CALL), 1)
         return self.runner.run(self.states, self.summary, self.carry, plan, calls)
 
-    def _window(self, draws: int = WINDOW, mix: Mix = chains.SAMPLE, *, afresh: bool = False) -> float:
-        """Run and learn. Returns the sweeps that the slowest quantity took per effective draw."""
+    def _window(
+        self, draws: int = WINDOW, mix: Mix = chains.SAMPLE, *, afresh: bool = False, settled: bool = False
+    ) -> float:
+        """Run and learn. Returns the sweeps that the slowest quantity took per effective draw.
+
+        Until the chains have `settled`, their drift would pass for slow mixing.
+        """
         window = self._run(draws, mix)
         if self.population.pooled:
             self._recall_laggards(window)
@@ -96,8 +103,8 @@ class Sampler:
         time = np.quantile(_person_times(window)[self.slot], 0.98 if self.population.pooled else 0.8)
         if self.population.pooled:
             group = diagnostics.autocorrelation_time(window.group).max()
-            self._escalate(not afresh and group * self.sweeps > SLOW)
-            time = max(time, group)
+            self._escalate(settled and group * self.sweeps > SLOW)
+            time = max(time, group * (AIM / LARGE_AIM if len(self.slot) > LARGE else 1))
         self._learn(window, afresh=afresh)
         return float(time * self.sweeps)
 
@@ -126,7 +133,7 @@ class Sampler:
 
     def _ridge(self, draws: Draws) -> ridges.Ridge:
         put, count = self.runner.placement, draws.group[0, 0].size
-        state = draws.states(np.linspace(0, count - 1, 128 if len(self.slot) <= 192 else 48).astype(int))
+        state = draws.states(np.linspace(0, count - 1, 128 if len(self.slot) <= LARGE else 48).astype(int))
         slopes = put.fetch(ridges.slopes(self.runner.target, put.people(state.latent)))
         return ridges.learn(self.population, draws, state.group, state.latent, slopes)
 
@@ -156,7 +163,7 @@ class Sampler:
         if self.population.pooled:
             self._window()
         # Windows lengthen until one spans many autocorrelation times, so that its estimates can be trusted.
-        while (time := self._window()) > 14 * self.sweeps and self.sweeps < MOST_SWEEPS // 3:
+        while (time := self._window(settled=True)) > 14 * self.sweeps and self.sweeps < MOST_SWEEPS // 3:
             self.sweeps *= 2
             self.request.progress.total += WINDOW
         self.sweeps = int(np.clip(math.ceil(time / AIM), 3, MOST_SWEEPS))
