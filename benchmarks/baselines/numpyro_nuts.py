@@ -1,6 +1,6 @@
 """A hierarchical model as a competent NumPyro user writes it: a vmapped scan, non-centred, default NUTS.
 
-"orl" is written out here and needs no riskjax. Any other model runs riskjax's own likelihood.
+"orl" is written out here and needs no riskjax. Any other model is `riskjax.numpyro_model`.
 
     python numpyro_nuts.py MODEL TIDY_CSV OUT_NPZ [CHAINS DRAWS]
 """
@@ -14,7 +14,7 @@ import numpyro
 import numpyro.distributions as dist
 import pandas as pd
 from jax.scipy.special import ndtr
-from numpyro.infer import MCMC, NUTS
+from numpyro.infer import MCMC, NUTS, init_to_median
 
 
 def padded(values, subject, session):
@@ -43,32 +43,13 @@ def orl_log_likelihood(params, trials, mask):
 
 
 def by_hand(path):
+    """The sampler, and the sites that are judged."""
     table = pd.read_csv(path, dtype={"subject": str})
     links = [ndtr, ndtr, lambda z: 5 * ndtr(z), lambda z: z, lambda z: z]
     spreads = [dist.HalfNormal(0.2)] * 3 + [dist.HalfCauchy(1.0)] * 2
-    trials = (table["choice"].to_numpy() - 1, (table["gain"] - table["loss"]).to_numpy() / 100)
-    return table, trials, orl_log_likelihood, links, spreads
-
-
-def from_riskjax(name, path):
-    import riskjax as rj
-
-    agent, cohort = rj.agent(name), rj.read(path)
-    trials, row = agent.task.encode(cohort)
-
-    def log_likelihood(params, trials, mask):
-        return rj.agents.log_likelihood(agent, dict(zip(agent.names, params, strict=True)), trials, mask)
-
-    links, spreads = zip(*((one.link, one.sigma.distribution()) for one in agent.parameters), strict=True)
-    return cohort.trials.iloc[row], trials, log_likelihood, links, spreads
-
-
-def main(name, path, out, chains=4, draws=1000):
-    chains, draws = int(chains), int(draws)
-    numpyro.set_host_device_count(chains)
-    table, trials, log_likelihood, links, spreads = by_hand(path) if name == "orl" else from_riskjax(name, path)
     keys = pd.factorize(table["subject"])[0], pd.factorize(table["session"], sort=True)[0]
-    trials = jax.tree.map(lambda values: padded(values, *keys), trials)
+    columns = table["choice"].to_numpy() - 1, (table["gain"] - table["loss"]).to_numpy() / 100
+    trials = tuple(padded(values, *keys) for values in columns)
     mask = padded(np.arange(len(table)), *keys) > 0
     mask[keys[1][0], keys[0][0], 0] = True
     sessions, people, _ = mask.shape
@@ -83,20 +64,28 @@ def main(name, path, out, chains=4, draws=1000):
             noise = cholesky @ noise
         latent = mu[..., None] + sigma[..., None] * noise
         params = numpyro.deterministic("params", jnp.stack([f(z) for f, z in zip(links, latent, strict=True)]))
-        numpyro.factor("choices", jax.vmap(jax.vmap(log_likelihood))(params.transpose(1, 2, 0), trials, mask).sum())
+        each = jax.vmap(jax.vmap(orl_log_likelihood))(params.transpose(1, 2, 0), trials, mask)
+        numpyro.factor("choices", each.sum())
 
+    return NUTS(model), ["mu", *(f"sigma{i}" for i in range(len(links))), "params", *["r"] * (sessions > 1)]
+
+
+def from_riskjax(name, path):
+    import riskjax as rj
+
+    # From NumPyro's default starts, a chain of some of these models never moves.
+    return NUTS(rj.numpyro_model(name, path), init_strategy=init_to_median), ["mu", "sigma", *rj.agent(name).names]
+
+
+def main(name, path, out, chains=4, draws=1000):
+    chains, draws = int(chains), int(draws)
+    numpyro.set_host_device_count(chains)
+    kernel, sites = by_hand(path) if name == "orl" else from_riskjax(name, path)
     method = "parallel" if jax.default_backend() == "cpu" else "vectorized"
-    mcmc = MCMC(
-        NUTS(model),
-        num_warmup=draws,
-        num_samples=draws,
-        num_chains=chains,
-        chain_method=method,
-        progress_bar=False,
-    )
+    mcmc = MCMC(kernel, num_warmup=draws, num_samples=draws, num_chains=chains, chain_method=method, progress_bar=False)
     mcmc.run(jax.random.key(0))
     samples = mcmc.get_samples(group_by_chain=True)
-    np.savez(out, **{site: values for site, values in samples.items() if site not in ("noise", "cholesky")})
+    np.savez(out, **{site: samples[site] for site in sites})
 
 
 if __name__ == "__main__":

@@ -126,7 +126,8 @@ class Posterior:
             return None
         pooled = self.setup.problem.population.pooled
         people = np.flatnonzero(short.any(axis=1)) if pooled else self.setup.cohort.run_of.T[short]
-        return Shortfall(group, people, min(np.nanmin(one.mixing.ess_bulk) for one in self.variables.values()))
+        lowest = {name: np.nanmin(one.mixing.ess_bulk) for name, one in self.variables.items()}
+        return Shortfall(group, people, min(lowest.get(name, np.inf) for name in GROUP_VARIABLES), min(lowest.values()))
 
     def tree(self, run: dict[str, Any]) -> xr.DataTree:
         """The fit as it is saved. docs/results.md describes this format."""

@@ -172,12 +172,12 @@ class Sampler:
         self.request.stage("sampling", draws)
         return self._run(draws, adapt=0)
 
-    def extend(self, draws: Draws, shortfall: Shortfall) -> Draws:
-        """Sample on with more sweeps. Earlier draws that nearly sufficed stay, thinned to the new rate."""
+    def extend(self, draws: Draws, ess: float) -> Draws:
+        """Sample on with more sweeps. If their `ess` nearly sufficed, earlier draws stay, thinned to the new rate."""
         short = draws.group.shape[-1] // 2 // CALL * CALL
         every = max(draws.group[0, 0].size // (2 * WINDOW), 1)
-        self._escalate(shortfall.group and self.sweeps * draws.group[0, 0].size / shortfall.ess > 2 * SLOW)
-        discard = shortfall.ess < diagnostics.MIN_ESS / 2 or not short
+        self._escalate(self.sweeps * draws.group[0, 0].size / ess > 2 * SLOW)
+        discard = ess < diagnostics.MIN_ESS / 2 or not short
         if discard and self.population.pooled:
             self._recall_laggards(draws)
         self._learn(Draws(*(part[..., ::every] for part in draws)), afresh=True)
@@ -232,4 +232,4 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
             moves *= 2
             sampler.refresh(draws, shortfall.people, moves)
         else:
-            draws = sampler.extend(draws, shortfall)
+            draws = sampler.extend(draws, shortfall.group_ess if few else shortfall.ess)

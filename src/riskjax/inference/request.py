@@ -30,8 +30,9 @@ class Request(NamedTuple):
 
 
 class Shortfall(NamedTuple):
-    """Whether a group quantity has not converged, which people have not, and the lowest ESS of all."""
+    """Whether a group quantity has not converged, which people have not, and the lowest ESS of the group and of all."""
 
     group: bool
     people: np.ndarray
+    group_ess: float
     ess: float
