@@ -68,7 +68,7 @@ def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseli
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", help="by default, a simulated cohort")
-    parser.add_argument("--model", default="orl")
+    parser.add_argument("--model", nargs="+", default=["orl"])
     parser.add_argument("--people", type=int, help="how many to simulate (default 40), or to take from the files")
     parser.add_argument("--sessions", type=int, default=1, help="how many to simulate")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
@@ -76,4 +76,5 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", help="a JSON file")
     a = parser.parse_args()
-    report({"race": race(a.model, a.files, a.people, a.sessions, a.only, a.baseline, a.seed)}, a.out)
+    rows = [row for model in a.model for row in race(model, a.files, a.people, a.sessions, a.only, a.baseline, a.seed)]
+    report({"race": rows}, a.out)

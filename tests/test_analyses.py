@@ -91,9 +91,16 @@ def test_recovery(tmp_path):
     assert found.parameters["coverage"].mean() > 0.85
     assert found.parameters.set_index("parameter")["correlation"]["beta_f"] > 0.7
     assert found.confusion.set_index("generated_by").to_numpy().tolist() == [[1, 0], [0, 1]]
+    assert found.contests["study"].tolist() == [1, 2, 3] * 2 and not found.converged
     found.write(tmp_path / "out")
-    assert len(pd.read_csv(tmp_path / "out/parameters.csv")) == 5
+    assert [len(pd.read_csv(tmp_path / f"out/{name}.csv")) for name in ("parameters", "confusion")] == [5, 2]
     assert len(rj.plots.recovered(found).axes) == 5
+
+
+def test_recovery_without_pooling_or_rivals():
+    found = rj.recover("good_decks", studies=2, people=3, pooling="none")
+    assert found.converged and found.estimates["study"].tolist() == [1, 1, 1, 2, 2, 2]
+    assert found.confusion.empty and found.group.empty and "coverage" in repr(found)
 
 
 def test_a_new_person_is_shrunk_toward_the_saved_population():

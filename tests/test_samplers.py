@@ -1,5 +1,8 @@
 """The samplers against posteriors that are known exactly, against each other, and by calibration."""
 
+import os
+import threading
+from concurrent.futures import CancelledError
 from dataclasses import replace
 
 import jax
@@ -14,8 +17,8 @@ from toys import GAUSSIAN, NOISE, TWO_MODES, measurements, toy
 import riskjax as rj
 from riskjax import fitting
 from riskjax.inference import blocked, demc, diagnostics, runtime
-from riskjax.inference.request import Request, Shortfall
-from riskjax.parameters import free
+from riskjax.inference.request import Request
+from riskjax.parameters import free, positive
 
 RNG = np.random.default_rng(0)
 Y = 0.5 + 0.6 * RNG.normal(size=(12, 1)) + NOISE * RNG.normal(size=(12, 1))
@@ -46,14 +49,39 @@ def test_a_normal_hierarchy(sampler):
     assert fit.subjects()["mean"][0] == pytest.approx(person, abs=0.04)
 
 
-def test_slides_and_further_rounds_keep_the_posterior():
+def sampler_of(setup):
     request = Request(np.random.default_rng(1), 1000, 50, (), runtime.progress_bar(False), {})
-    sampler = blocked.Sampler(fitting.set_up(GAUSSIAN, measurements(Y)).problem, request)
-    sampler.slides = True
+    return blocked.Sampler(setup.problem, request)
+
+
+def test_slides_keep_the_posterior_along_a_curved_ridge():
+    """The data see only x exp(u) + v. With x and v normal given u, the group's posterior is found by weighting."""
+    parameters = [free("x", "scaled"), positive("u", "scale"), free("v", "added")]
+    agent = toy("product", parameters, lambda p, y: -(((y - p.x * p.u - p.v) / 0.3) ** 2) / 2)
+    y, rng = 2 + Y[:6], np.random.default_rng(0)
+    priors = {"x": {"sigma": "HalfNormal(1)"}, "v": {"mu": "Normal(0, 0.3)", "sigma": "HalfNormal(0.3)"}}
+    sampler = sampler_of(fitting.set_up(agent, measurements(y), priors=priors))
+    sampler.slowness = 2
     sampler.warm_up()
-    draws = sampler.extend(sampler.sample(4000), Shortfall(True, np.zeros(0, int), 300.0))
+    draws = sampler.sample(8000)
+    assert sampler.carry.edges[3] == pytest.approx(0.5) and np.abs(sampler.carry.ridge.surface[:, 0]).max() > 0
+
+    mu = rng.normal(size=(3, 200_000)) * [[1], [1], [0.3]]
+    sigma = np.abs(rng.normal(size=mu.shape)) * [[1], [0.2], [0.3]]
+    nodes, weights = np.polynomial.hermite_e.hermegauss(15)
+    u = np.exp(mu[1] + sigma[1] * nodes[:, None])
+    law = scipy.stats.norm(mu[0] * u + mu[2], np.sqrt((sigma[0] * u) ** 2 + sigma[2] ** 2 + 0.09))
+    weight = np.prod([weights @ law.pdf(one) for one in y[:, 0]], axis=0)
+    for found, values in zip(draws.group.reshape(6, -1), [*mu, *sigma], strict=True):
+        assert_moments(found, values, weight / weight.sum())
+
+
+@pytest.mark.parametrize("ess", [300.0, 50.0])
+def test_further_rounds_keep_the_posterior(ess):
+    sampler = sampler_of(fitting.set_up(GAUSSIAN, measurements(Y)))
+    sampler.warm_up()
+    draws = sampler.extend(sampler.sample(4000), ess)
     mu, sigma, weight, _ = exact(Y)
-    assert sampler.carry.edges[-2] == pytest.approx(0.5)
     assert_moments(draws.group[0], mu, weight)
     assert_moments(draws.group[1], sigma, weight)
 
@@ -175,3 +203,30 @@ def test_the_many_short_chains_of_a_gpu_sample_the_same_posterior(monkeypatch):
     assert fit.converged and fit.variable("mu").shape == (4, 1000, 1)
     assert_moments(fit.variable("mu"), mu, weight)
     assert_moments(fit.variable("sigma"), sigma, weight)
+
+
+def test_matrix_products_keep_full_precision_on_any_device():
+    text = runtime.compiled()(lambda a: a @ a).program().lower(np.eye(3, dtype=np.float32)).as_text()
+    assert "HIGHEST" in text
+
+
+def test_a_failure_stops_work_nested_in_other_threads(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
+    started, stopped = threading.Event(), []
+
+    def endless(_):
+        started.set()
+        with pytest.raises(CancelledError):
+            while True:
+                runtime.heed_interrupt()
+        stopped.append(runtime.cores())
+
+    def work(job):
+        if job:
+            return runtime.in_parallel(endless, range(2))
+        started.wait()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        runtime.in_parallel(work, range(2))
+    assert stopped == [1, 1]

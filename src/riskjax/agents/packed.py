@@ -142,7 +142,7 @@ def log_likelihood(
 ) -> Array:
     """[chain, slot] log-likelihoods of one session, for natural-scale `params` [parameter, chain, slot]."""
     _, chains, count = params.shape
-    size, width = packed.scored.shape[-2:]
+    width = packed.scored.shape[-1]
     chunks, packed = jax.tree.map(jnp.asarray, (chunks, packed))
     by_block = jnp.moveaxis(params.reshape(-1, chains, width, count // width), -1, 0)
 

@@ -97,7 +97,8 @@ def _require_same_observations(pairs: list[tuple[Agent, Cohort]]) -> None:
             )
 
 
-def _labels(names: list[str]) -> list[str]:
+def distinct(names: list[str]) -> list[str]:
+    """Names that repeat are numbered."""
     return [
         name if names.count(name) == 1 else f"{name} ({names[: at + 1].count(name)})" for at, name in enumerate(names)
     ]
@@ -168,7 +169,7 @@ def compare(
     _require_same_observations(pairs)
 
     scored, settings, converged = {}, {}, []
-    labels, show = _labels([agent.name for agent, _ in pairs]), sampling.get("progress")
+    labels, show = distinct([agent.name for agent, _ in pairs]), sampling.get("progress")
     with runtime.progress_bar(show, len(labels), "models") as bar:
         for label, entry, (agent, cohort) in zip(labels, entries, pairs, strict=True):
             setup = None if finished else fitting.set_up(agent, cohort, pooling=str(pooling))

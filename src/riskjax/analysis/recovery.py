@@ -1,6 +1,6 @@
 """Parameter and model recovery: simulate many studies of a design, fit them, and compare with the truth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -12,13 +12,16 @@ import pandas as pd
 from riskjax import fitting, simulation
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
-from riskjax.analysis.comparison import compare
+from riskjax.analysis.comparison import compare, distinct
 from riskjax.analysis.criteria import CRITERIA
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import require_counts
 from riskjax.inference import runtime
 from riskjax.io import read
 from riskjax.simulation import Simulation
+
+# Larger studies fill every core alone, and several at once would fill the memory.
+SIDE_BY_SIDE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +31,12 @@ class Recovery:
     Attributes:
         estimates: A row for each study, person, session and parameter, with the `truth`.
         group_estimates: The same for `mu`, `sigma` and `retest_r`; empty without pooling.
-        confusion: The share of studies from each generating model (rows) that each model won; empty unless
-            rivals were named.
+        contests: A row for each generating model and study, with the `winner`; empty unless rivals were named.
     """
 
     estimates: pd.DataFrame
     group_estimates: pd.DataFrame
-    confusion: pd.DataFrame
+    contests: pd.DataFrame
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -50,8 +52,15 @@ class Recovery:
         return _accuracy(self.group_estimates, ["quantity", "parameter"])
 
     @property
+    def confusion(self) -> pd.DataFrame:
+        """The share of studies from each generating model (rows) that each model won."""
+        models = self.contests["generated_by"].unique()
+        shares = {name: self.contests["winner"] == name for name in models}
+        return self.contests[["generated_by"]].assign(**shares).groupby("generated_by", sort=False).mean().reset_index()
+
+    @property
     def converged(self) -> bool:
-        return bool(self.estimates["converged"].all() and self.group_estimates["converged"].all())
+        return all(table["converged"].all() for table in vars(self).values())
 
     def write(self, folder: str | PathLike, *, overwrite: bool = False) -> None:
         """Write what `riskjax recover` writes."""
@@ -93,9 +102,32 @@ def _studies(
     return simulation.played(rng, agent, everyone, values, schedules)
 
 
+def _study(table: pd.DataFrame) -> pd.Series:
+    return table["subject"].str.partition("/")[0].astype(int).rename("study")
+
+
 def _each_study(cohort: Cohort) -> list[Cohort]:
-    study = cohort.runs["subject"].str.partition("/")[0].to_numpy()[cohort.run_of_row]
-    return [Cohort(cohort.task, rows.reset_index(drop=True)) for _, rows in cohort.trials.groupby(study, sort=False)]
+    study = _study(cohort.runs).to_numpy()[cohort.run_of_row]
+    return [Cohort(cohort.task, rows.reset_index(drop=True)) for _, rows in cohort.trials.groupby(study)]
+
+
+def _estimates(agent: Agent, cohort: Cohort, **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Of people, and of the group."""
+    fit = fitting.fit(agent, cohort, **options)
+    people = fit.subjects().query("has_data").drop(columns="has_data")
+    reliability = fit.reliability().assign(quantity="retest_r")
+    parts = [part for part in (fit.group().query("scale == 'latent'"), reliability) if len(part)]
+    return (
+        people.assign(converged=~people["subject"].isin(fit.diagnostics["unconverged_people"])),
+        pd.concat(parts or [reliability]).assign(study=_study(people).iloc[0], converged=fit.converged),
+    )
+
+
+def _contest(agents: list[Agent], cohort: Cohort, **options: Any) -> pd.DataFrame:
+    found = compare(agents, cohort, **options)
+    totals = found.pointwise[list(found.settings)].groupby(_study(found.pointwise)).sum()
+    winner = (CRITERIA[found.method].sign * totals).idxmax(axis=1)
+    return winner.rename("winner").reset_index().assign(converged=found.converged)
 
 
 def recover(
@@ -116,7 +148,7 @@ def recover(
     """How well a design recovers a model's parameters and, with rivals in `against`, the model itself.
 
     The design and population are given as for `simulate`; rivals get their typical populations. Without
-    pooling, all studies are fitted as one cohort. With it, they share one compiled sampler.
+    pooling, all studies are fitted as one cohort. With it, they share one compiled sampler, a study to a core.
     `sampling` takes `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
     require_counts(studies=studies)
@@ -127,37 +159,31 @@ def recover(
     population = simulation.population_values(agents[0], mu, sigma, retest_r)
     everyone = _studies(rng, agents[0], population, runs, design, studies)
     pooling = pooling if runs["subject"].nunique() > 1 else "none"
-    cohorts = [everyone] if pooling == "none" else _each_study(everyone)
 
-    estimates, groups = [], []
-    with runtime.progress_bar(sampling.get("progress"), len(cohorts), "studies") as bar:
-        for study, cohort in enumerate(cohorts, 1):
-            fit = fitting.fit(agents[0], cohort, pooling=pooling, seed=seed + study, **sampling)
-            table = fit.subjects().query("has_data").drop(columns="has_data")
-            estimates.append(table.assign(converged=~table["subject"].isin(fit.diagnostics["unconverged_people"])))
-            reliability = fit.reliability().assign(quantity="retest_r")
-            parts = [part for part in (fit.group().query("scale == 'latent'"), reliability) if len(part)]
-            groups.append(pd.concat(parts or [reliability]).assign(study=study, converged=fit.converged))
-            bar.update()
+    def by_study(function: Callable, subject: Any, whole: Cohort, label: str) -> list[Any]:
+        cohorts = [whole] if pooling == "none" else _each_study(whole)
+        together = len(cohorts) > 1 and len(runs) <= SIDE_BY_SIDE
+        options = sampling | {"pooling": pooling} | ({"progress": False} if together else {})
+        with runtime.progress_bar(sampling.get("progress"), len(cohorts), label) as bar:
+
+            def one(index: int) -> Any:
+                result = function(subject, cohorts[index], seed=seed + index + 1, **options)
+                bar.update()
+                return result
+
+            return list((runtime.in_parallel if together else map)(one, range(len(cohorts))))
+
+    estimates, groups = zip(*by_study(_estimates, agents[0], everyone, "studies"), strict=True)
     table = pd.concat(estimates).merge(everyone.truth.melt(KEYS, var_name="parameter", value_name="truth"))
-    ids = table["subject"].str.partition("/")
-    table = table.assign(subject=ids[2])
-    table.insert(0, "study", ids[0].astype(int))
+    table.insert(0, "study", _study(table))
+    table["subject"] = table["subject"].str.partition("/")[2]
     group = pd.concat(groups).merge(population.reset_index().melt("parameter", var_name="quantity", value_name="truth"))
     group = group.drop(columns=["scale", "measure", "weakly_informed"], errors="ignore")
 
-    shares = {}
-    for agent in agents if len(agents) > 1 else ():
+    contests = []
+    for name, agent in zip(distinct([one.name for one in agents]), agents, strict=True) if len(agents) > 1 else ():
         typical = simulation.population_values(agent, None, None, None)
-        cohort = everyone if agent is agents[0] else _studies(rng, agent, typical, runs, design, studies)
-        winners = []
-        for part in [cohort] if pooling == "none" else _each_study(cohort):
-            found = compare(agents, part, pooling=pooling, seed=seed, **sampling)
-            totals = found.pointwise.groupby(found.pointwise["subject"].str.partition("/")[0])[
-                list(found.settings)
-            ].sum()
-            winners.append((CRITERIA[found.method].sign * totals).idxmax(axis=1))
-        shares[agent.name] = (
-            pd.concat(winners).value_counts(normalize=True).reindex(list(found.settings), fill_value=0.0)
-        )
-    return Recovery(table, group, pd.DataFrame(shares).T.rename_axis("generated_by").reset_index())
+        cohort = _studies(rng, agent, typical, runs, design, studies) if contests else everyone
+        contests += [part.assign(generated_by=name) for part in by_study(_contest, agents, cohort, name)]
+    rows = pd.concat(contests, ignore_index=True) if contests else pd.DataFrame()
+    return Recovery(table, group, rows.reindex(columns=["generated_by", "study", "winner", "converged"]))

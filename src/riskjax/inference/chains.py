@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from riskjax.inference import learning, ridges, runtime, sweeps
+from riskjax.inference import group_steps, learning, runtime, sweeps
 from riskjax.inference.group_moves import Carry
 from riskjax.inference.person_moves import Mix
 from riskjax.inference.placement import Placement
@@ -45,7 +45,7 @@ class Runner:
     def __init__(self, target: Target, rng: np.random.Generator, placement: Placement, progress: tqdm) -> None:
         self.rng, self.placement, self.progress = rng, placement, progress
         self.target = placement.target(target)
-        self.step = np.full(target.population.mean.shape[1] + 1 + ridges.LEADERS, 1, runtime.float_type())
+        self.step = group_steps.first_sizes(target.population)
         self._compiled = False
 
     def run(self, states: list[State], summary: learning.Summary, carry: Carry | None, plan: Plan, calls: int) -> Draws:
@@ -67,10 +67,9 @@ class Runner:
             advance(0, 0, plan._replace(sweeps=np.int32(0)))
             self._compiled = True
 
-        def work(job: int, stop: runtime.Stop) -> None:
+        def work(job: int) -> None:
             for call in range(calls):
-                if stop.is_set():
-                    return
+                runtime.heed_interrupt()
                 steps[job], history = advance(job, call, plan)
                 states[job] = State(*(part[-1] for part in history))
                 draws.write(
@@ -80,6 +79,6 @@ class Runner:
                 )
                 self.progress.update(chains * length)
 
-        runtime.until_interrupted(work, len(states))
+        runtime.in_parallel(work, range(len(states)))
         self.step = np.exp(np.log(np.array(steps)).mean(axis=0))
         return draws

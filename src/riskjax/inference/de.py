@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -53,9 +54,8 @@ def _advance(
         state = jax.lax.fori_loop(0, target.population.sessions, partial(in_session, count), state)
         if carry is None:
             return state, step
-        moved = partial(sweeps.move_group, sweeps.stream(seed, count, 0), target, carry, True, adapt)
         # While the ensemble is gathered, the people's spread says nothing about the group's.
-        return jax.lax.cond(burn_in, lambda *same: same, moved, state, step)
+        return sweeps.move_group(seed, count, target, carry, jnp.where(burn_in, 0, 2), adapt, state, step)
 
     return jax.lax.fori_loop(0, iterations, iterate, (state, step))
 
@@ -65,34 +65,33 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
     population, real = target.population, runtime.float_type().type
     target, carry = jax.device_put((target, group_steps.initial(request.rng, population)))
     states = [chains.dispersed(request.rng, population, request.ensemble) for _ in range(CHAINS)]
-    steps = [np.ones(population.mean.shape[1] + 2, real)] * CHAINS
+    steps = [group_steps.first_sizes(population)] * CHAINS
     rngs, kept = request.rng.spawn(CHAINS), -(-request.draws // request.ensemble)
 
     def advance(job: int, iterations: int, burn_in: bool = False, adapt: float = 0.0) -> None:
+        runtime.heed_interrupt()
         seed = runtime.keys(rngs[job])
         settings = np.int32(iterations), np.bool_(burn_in), real(adapt)
         states[job], steps[job] = jax.device_get(_advance(seed, target, carry, *settings, states[job], steps[job]))
         request.progress.update(iterations)
 
-    def burn(job: int, stop: runtime.Stop) -> None:
+    def burn(job: int) -> None:
         for done in range(0, BURN_IN, CALL):
-            if not stop.is_set():
-                advance(job, CALL, done < GATHERING, 0.4)
+            advance(job, CALL, done < GATHERING, 0.4)
 
-    def keep(job: int, stop: runtime.Stop) -> None:
+    def keep(job: int) -> None:
         for draw in range(kept):
-            if not stop.is_set():
-                advance(job, between)
-                members = slice(job * request.ensemble, (job + 1) * request.ensemble)
-                draws.write(State(*(part[None] for part in states[job])), members, slice(draw, draw + 1))
+            advance(job, between)
+            members = slice(job * request.ensemble, (job + 1) * request.ensemble)
+            draws.write(State(*(part[None] for part in states[job])), members, slice(draw, draw + 1))
 
     advance(0, 0)
     request.stage("burning in", CHAINS * BURN_IN)
-    runtime.until_interrupted(burn, CHAINS)
+    runtime.in_parallel(burn, range(CHAINS))
     between = -(-ITERATIONS // kept)
     while True:
         draws = Draws.empty(states[0], CHAINS * request.ensemble, kept)
         request.stage("sampling", CHAINS * kept * between)
-        runtime.until_interrupted(keep, CHAINS)
+        runtime.in_parallel(keep, range(CHAINS))
         yield Draws(*(part[..., : request.draws] for part in draws.grouped())), slot
         between *= 2

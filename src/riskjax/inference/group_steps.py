@@ -60,3 +60,8 @@ def initial(rng: np.random.Generator, population: Population) -> Carry | None:
         return None
     jitter = 0.1 * rng.normal(size=(*population.broad.shape, 200))
     return carry(population, blank(population), jitter, np.ones(jitter.shape[1]))
+
+
+def first_sizes(population: Population) -> np.ndarray:
+    """Of the step in each direction. The sampler tunes them."""
+    return np.ones(population.mean.shape[1] + 1 + ridges.LEADERS, runtime.float_type())

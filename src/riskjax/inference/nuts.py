@@ -148,6 +148,7 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
         return runtime.keys(rngs[job])
 
     def advance(job: int, restart: bool, adapt: bool, thin: int = 1) -> tuple[np.ndarray, State]:
+        runtime.heed_interrupt()
         settings = np.bool_(restart), np.bool_(adapt), np.int32(thin)
         chains[job], (positions, states), diverged = jax.device_get(_advance(key(job), target, chains[job], *settings))
         request.progress.update(CALL)
@@ -155,29 +156,28 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
         latent, likelihood = (np.concatenate(part, axis=-1)[..., None, :] for part in states[:2])
         return positions, State(latent, likelihood, states.group[0][..., None])
 
-    def warm_up(job: int, stop: runtime.Stop) -> None:
+    def warm_up(job: int) -> None:
         for calls, learns in WINDOWS:
-            positions = [advance(job, call == 0, True)[0] for call in range(calls) if not stop.is_set()]
-            if learns and positions:
+            positions = [advance(job, call == 0, True)[0] for call in range(calls)]
+            if learns:
                 inverse_mass = _inverse_mass(np.concatenate(positions, axis=1), dense=not pooled)
                 chains[job] = chains[job]._replace(inverse_mass=inverse_mass)
 
-    def keep(job: int, stop: runtime.Stop) -> None:
+    def keep(job: int) -> None:
         for first in range(0, request.draws, CALL):
-            if not stop.is_set():
-                draws.write(advance(job, False, False, thin)[1], slice(job, job + 1), slice(first, first + CALL))
+            draws.write(advance(job, False, False, thin)[1], slice(job, job + 1), slice(first, first + CALL))
 
     divergences = [0] * CHAINS
     chains = [jax.device_get(_start(key(job), target)) for job in range(CHAINS)]
     shapes = State(*(part[0] for part in advance(0, True, False, 0)[1]))
     request.stage("warming up", CHAINS * CALL * sum(calls for calls, _ in WINDOWS))
-    runtime.until_interrupted(warm_up, CHAINS)
+    runtime.in_parallel(warm_up, range(CHAINS))
     thin = 1
     while True:
         divergences[:] = [0] * CHAINS
         draws = Draws.empty(shapes, CHAINS, request.draws)
         request.stage("sampling", CHAINS * request.draws)
-        runtime.until_interrupted(keep, CHAINS)
+        runtime.in_parallel(keep, range(CHAINS))
         request.findings["divergences"] = sum(divergences)
         yield draws, slot
         thin *= 2

@@ -2,11 +2,11 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache, wraps
 from pathlib import Path
-from threading import Event as Stop
 from typing import Any, TypeVar
 
 import jax
@@ -17,9 +17,14 @@ from tqdm import tqdm
 from riskjax.errors import InputError
 
 T = TypeVar("T")
+# In a thread that `in_parallel` started, `stop` is the event that ends its work.
+_worker = threading.local()
 
 
 def cores() -> int:
+    """How many this thread may use: one, if it is itself among several that share them."""
+    if hasattr(_worker, "stop"):
+        return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -67,13 +72,14 @@ def keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)
 
 
-def in_parallel(function: Callable[[Any], T], items: Iterable[Any], stop: Stop | None = None) -> list[T]:
+def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     """Map over threads. XLA and NumPy release the interpreter's lock, so one CPU device uses every core."""
-    items, wide = list(items), float_type() == np.float64
-    if len(items) <= 1:
+    items, wide, stop = list(items), float_type() == np.float64, threading.Event()
+    if min(len(items), cores()) <= 1:
         return [function(item) for item in items]
 
     def call(item: Any) -> T:
+        _worker.stop = stop
         with jax.enable_x64(wide):  # A context of the caller's holds for the caller's thread only.
             return function(item)
 
@@ -81,15 +87,14 @@ def in_parallel(function: Callable[[Any], T], items: Iterable[Any], stop: Stop |
     try:
         return list(pool.map(call, items))
     finally:
-        if stop is not None:
-            stop.set()
+        stop.set()
         pool.shutdown(cancel_futures=True)
 
 
-def until_interrupted(work: Callable[[int, Stop], None], jobs: int) -> None:
-    """Run `work(job, stop)` for each job in parallel. Ctrl-C sets `stop`, which long work should heed."""
-    stop = Stop()
-    in_parallel(lambda job: work(job, stop), range(jobs), stop)
+def heed_interrupt() -> None:
+    """Long work calls this often. Only the main thread hears Ctrl-C, and this passes it on to the others."""
+    if hasattr(_worker, "stop") and _worker.stop.is_set():
+        raise CancelledError
 
 
 def batches(count: int, most: int) -> list[slice]:

@@ -1,6 +1,5 @@
 """The compiled program of the blocked sampler: one program serves exploration, warm-up and sampling."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +11,9 @@ from riskjax.inference import group_moves, person_moves, runtime
 from riskjax.inference.group_moves import Carry
 from riskjax.inference.person_moves import Mix, Proposal
 from riskjax.inference.target import State, Target
+
+# The group's moves number their keys from here, clear of the people's.
+GROUP_USES = 1000
 
 
 class Plan(NamedTuple):
@@ -39,14 +41,15 @@ def stream(seed: Array, count: Any, use: Any) -> Array:
 
 
 def move_group(
-    keys: Callable[[Any], Array], target: Target, carry: Carry, carries: Any, adapt: Any, state: State, step: Array
+    seed: Array, count: Any, target: Target, carry: Carry, moves: Any, adapt: Any, state: State, step: Array
 ) -> tuple[State, Array]:
-    """The group given the people; then, `carries` times, with them. Returns the state and the tuned steps."""
+    """The first of the `moves` is given the people, and the rest carry them. Returns the state and tuned steps."""
     _, parameters, chains = state.group.shape
     given = group_moves.noise_size(target.population) * parameters
 
     def move(turn: Array, chain: tuple[State, Array]) -> tuple[State, Array]:
-        uniform = person_moves.uniforms(keys(turn), (max(given, carry.factor.shape[-1] + 2) + 1, chains), step.dtype)
+        key = stream(seed, count, GROUP_USES + turn)
+        uniform = person_moves.uniforms(key, (max(given, carry.factor.shape[-1] + 2) + 1, chains), step.dtype)
         noise = jax.lax.erf_inv(2 * uniform[1:] - 1) * 2**0.5
 
         def given_people(state: State, step: Array) -> tuple[State, Array]:
@@ -60,7 +63,7 @@ def move_group(
 
         return jax.lax.cond(turn == 0, given_people, with_people, *chain)
 
-    return jax.lax.fori_loop(0, 1 + carries, move, (state, step))
+    return jax.lax.fori_loop(0, moves, move, (state, step))
 
 
 @runtime.compiled()
@@ -74,7 +77,7 @@ def advance(
         state, step = chains
 
         def in_session(session: Any, state: State) -> State:
-            key = stream(seed, count, 1 + session)
+            key = stream(seed, count, session)
             return person_moves.move(key, target, proposal, plan.mix, power, session, state)
 
         sessions = population.sessions
@@ -82,8 +85,7 @@ def advance(
         if not population.pooled:
             return state, step
         carries = (count + 1) * plan.carries // 4 - count * plan.carries // 4
-        keys = partial(stream, seed + jnp.uint32([0, sessions + 1]), count)
-        return move_group(keys, target, carry, jnp.where(plan.free, carries, -1), plan.adapt, state, step)
+        return move_group(seed, count, target, carry, jnp.where(plan.free, 1 + carries, 0), plan.adapt, state, step)
 
     def draw(chains: Any, inputs: Any) -> Any:
         index, power = inputs

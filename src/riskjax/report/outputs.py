@@ -206,6 +206,6 @@ def write_comparison(comparison: "Comparison", folder: str | PathLike, *, overwr
 
 
 def write_recovery(recovery: "Recovery", folder: str | PathLike, *, overwrite: bool) -> None:
-    tables = vars(recovery) | {"parameters": recovery.parameters, "group": recovery.group}
+    tables = vars(recovery) | {name: getattr(recovery, name) for name in ("parameters", "group", "confusion")}
     with files.new_folder(folder, overwrite=overwrite) as place:
         _write(place, {name: table for name, table in tables.items() if len(table)})
