@@ -6,6 +6,7 @@ import platform
 import subprocess
 import sys
 import time
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,11 +14,13 @@ import numpy as np
 import pandas as pd
 
 
-def whole_process(command, cache, quiet=True):
+def whole_process(command, compilations, quiet=True):
     """Run a command with this compilation cache. Returns its wall and CPU seconds, peak memory and output."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    if cache is not None:
-        environment["JAX_COMPILATION_CACHE_DIR"] = str(cache)
+    # JAX would otherwise take most of a GPU's memory at once, and leave none to a process that it starts.
+    environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    if compilations is not None:
+        environment["JAX_COMPILATION_CACHE_DIR"] = str(compilations)
     began = time.perf_counter()
     errors = subprocess.STDOUT if quiet else None
     process = subprocess.Popen(
@@ -47,7 +50,7 @@ def worst(arrays):
     }
 
 
-def machine():
+def _machine():
     import jax
 
     from riskjax.inference.runtime import cores
@@ -62,12 +65,26 @@ def machine():
     } | {name: version(name) for name in ("riskjax", "jax", "numpyro", "blackjax")}
 
 
+@cache
+def machine():
+    """Asked of another process, so that this one leaves the GPU to those that it times."""
+    return json.loads(whole_process([sys.executable, __file__], None, quiet=False)[1])
+
+
+def save(tables, out):
+    """As JSON, beside the hardware and versions."""
+    records = {name: json.loads(pd.DataFrame(table).to_json(orient="records")) for name, table in tables.items()}
+    Path(out).write_text(json.dumps({"machine": machine()} | records, indent=1))
+
+
 def report(tables, out=None):
-    """Print the tables; with `out`, also save them as JSON beside the hardware and versions."""
-    tables = {name: pd.DataFrame(table) for name, table in tables.items()}
+    """Print the tables, and with `out` save them."""
     for name, table in tables.items():
-        print(f"\n{name}\n{table.to_string(index=False, float_format='{:.4g}'.format, na_rep='')}")
+        print(f"\n{name}\n{pd.DataFrame(table).to_string(index=False, float_format='{:.4g}'.format, na_rep='')}")
     print(f"\n{machine()}")
     if out:
-        records = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
-        Path(out).write_text(json.dumps({"machine": machine()} | records, indent=1))
+        save(tables, out)
+
+
+if __name__ == "__main__":
+    print(json.dumps(_machine()))

@@ -11,10 +11,10 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from measure import report, whole_process
+from measure import report, save, whole_process
 from race import race
 
-SECTIONS = ("throughput", "fits", "retest", "sweep", "recovery", "baselines")
+SECTIONS = ("throughput", "fits", "retest", "plum", "sweep", "recovery", "baselines")
 
 
 @contextmanager
@@ -70,6 +70,7 @@ def throughput(rows, people):
 
 def fits(rows, people):
     import riskjax as rj
+    from riskjax.inference.diagnostics import mixing
     from riskjax.io import write_csv
 
     folder = Path(tempfile.mkdtemp(dir=sys.argv[-1]))
@@ -81,6 +82,7 @@ def fits(rows, people):
         row |= {"converged": fit.converged, "ess": fit.diagnostics["min_ess_bulk"]}
         row["ess_per_s"] = row["ess"] / fit.settings["seconds"]
     steps = {
+        "diagnostics": lambda: [mixing(fit.by_run(name).reshape(people, 4, -1)) for name in fit.links],
         "summaries": lambda: (fit.subjects(), fit.group()),
         "predictive check": lambda: rj.predictive(fit),
         "save": lambda: fit.save(folder / "fit.nc"),
@@ -98,6 +100,13 @@ def retest(rows, people):
     with timed(rows, people=people) as row:
         study = rj.retest(data)
         row |= {"converged": study.converged, "ess": study.joint.diagnostics["min_ess_bulk"]}
+
+
+def plum(rows, people):
+    import thesis_race
+
+    speed = thesis_race.race("plum", people, min(people, 12), Path(sys.argv[-1]))["plum: speed"]
+    rows.extend({"blocks": 2 * people} | row for row in speed)
 
 
 def sweep(rows, people):
@@ -120,7 +129,12 @@ def in_a_process(section, size):
         cost, output = whole_process(
             [sys.executable, __file__, "--case", section, size, folder], Path(folder, "cache"), quiet=False
         )
-    return [row | {"peak_gb": cost["peak_gb"]} for row in json.loads(output)]
+    return [{**row, "peak_gb": row.get("peak_gb", cost["peak_gb"])} for row in json.loads(output)]
+
+
+def baselines(sessions, quick):
+    contenders, chains = ("cold", "warm", "numpyro", "stan")[: 3 if quick else 4], (4, 100 if quick else 1000)
+    return [{"sessions": sessions} | row for row in race("orl", (), 50, sessions, contenders, chains)]
 
 
 def main():
@@ -134,17 +148,19 @@ def main():
         "throughput": [64 if a.quick else 512],
         "fits": a.people or ([1, 50, 500] if a.quick else [1, 50, 500, 5000]),
         "retest": [20 if a.quick else 50],
+        "plum": [4 if a.quick else 82],
         "sweep": [4 if a.quick else 82],
         "recovery": [3 if a.quick else 20],
     }
-    tables = {
-        name: [row for size in sizes[name] for row in in_a_process(name, size)] for name in sizes if name in a.only
-    }
-    if "baselines" in a.only:
-        tables["baselines"] = race(
-            "orl", contenders=("cold", "warm", "numpyro"), baseline=(4, 100 if a.quick else 1000)
-        )
-    report(tables, a.out)
+    sizes["baselines"] = [1] if a.quick else [1, 2]
+    tables = {}
+    for name in (name for name in SECTIONS if name in a.only):
+        for size in sizes[name]:
+            print(f"{name}: {size}", file=sys.stderr)
+            rows = baselines(size, a.quick) if name == "baselines" else in_a_process(name, size)
+            tables.setdefault(name, []).extend(rows)
+            save(tables, a.out)
+    report(tables)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ from riskjax.inference.population import Population
 from riskjax.inference.target import Draws, Target
 
 LEADERS, DEGREE = 4, 3
+# The surface bends only in so many of the stiffest directions, which keeps it quick to fit in a large design.
+BENDING = 40
 # The leaders that each term of the polynomial multiplies; index LEADERS stands for 1.
 TERMS = np.array(list(combinations_with_replacement(range(LEADERS + 1), DEGREE))[:-1])
 
@@ -133,6 +135,7 @@ def learn(population: Population, draws: Draws, group: np.ndarray, latent: np.nd
     time = diagnostics.autocorrelation_time(visited.reshape(-1, *draws.group.shape[2:]))
     best, rest = np.split(np.argsort(-time / flatness), [LEADERS])
 
+    rest = np.sort(rest)[-BENDING:]
     spread = visited[best].std(axis=1)
     lead, origin = dual[best] / spread[:, None], visited[best].mean(axis=1) / spread
     leaders = lead @ coordinates - origin[:, None]
