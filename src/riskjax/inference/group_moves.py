@@ -33,6 +33,8 @@ class Carry(NamedTuple):
         own: The precision of the sites with the other parameters held fixed.
         factor: [direction, entry, parameter, noise]: the steps. Direction p changes parameter p's group
             vector. The next changes every coefficient and nothing else. The rest slide along `ridge`.
+        inverse, centre: `inverse` turns the group's offset from `centre` [entry, parameter] into the noise that
+            `factor` would turn into it. Where it is 0, a step is a plain random walk.
         edges: [direction]: the cumulative chance of each.
     """
 
@@ -40,6 +42,8 @@ class Carry(NamedTuple):
     follow: Any
     own: Any
     factor: Any
+    inverse: Any
+    centre: Any
     edges: Any
     ridge: ridges.Ridge
 
@@ -134,18 +138,17 @@ def carrying_people(
     """Step the group, and move each person as their own posterior would move if it were Gaussian.
 
     A person whose data say little shifts and scales with the group, as in a non-centred model, and one whose
-    data say much stays. `noise` is [2 + noise, chain] standard normals and `level` [chain] is uniform.
+    data say much stays. `noise` is [3 + noise, chain] standard normals and `level` [chain] is uniform.
     Returns the state, the direction [direction, chain] that each chain took, and whether it was accepted.
     """
     population = target.population
     index = sum(level > edge for edge in carry.edges[:-1])
     direction = jnp.arange(len(carry.edges))[:, None] == index
-    change = jnp.einsum("kepm,kmc->epc", carry.factor, (direction * step[:, None])[:, None] * noise[2:])
+    size = direction * step[:, None] * noise[2]
+    stepped, log_hastings = _stepped(carry, direction, size.sum(axis=0), state.group, noise[3:])
     slides = index >= len(direction) - ridges.LEADERS
-    slid, log_volume = ridges.slide(
-        population, carry.ridge, state.group, (direction * step[:, None])[-ridges.LEADERS :] * noise[2]
-    )
-    group = jnp.where(slides[None, None], slid, state.group + change)
+    slid, log_volume = ridges.slide(population, carry.ridge, state.group, size[-ridges.LEADERS :])
+    group = jnp.where(slides[None, None], slid, stepped)
 
     site = Site(*(jnp.where(slides[None, None, :, None], 0, part) for part in carry.site))
     shifts, log_jacobian = _transport(population, site, state.group, group, state.latent)
@@ -158,7 +161,9 @@ def carrying_people(
     prior = population.log_density(group, latent) - population.log_density(state.group, state.latent)
     each = sum(log_likelihood - state.log_likelihood) + sum(prior + log_jacobian)
     log_ratio = jnp.where(population.real > 0, each, 0).sum(axis=-1)
-    log_ratio += sum(population.log_prior(group) - population.log_prior(state.group)) + slides * log_volume
+    log_ratio += (
+        sum(population.log_prior(group) - population.log_prior(state.group)) + log_hastings + slides * log_volume
+    )
 
     accept = _log_uniform(noise) < log_ratio
     keep = accept[:, None] & (population.real > 0)
@@ -168,6 +173,19 @@ def carrying_people(
         jnp.where(accept[None, None], group, state.group),
     )
     return moved, direction, accept
+
+
+def _stepped(carry: Carry, direction: Array, size: Array, group: Array, noise: Array) -> tuple[Array, Array]:
+    """An autoregressive step around the centre, and its log Hastings ratio. From `size` 1, a fresh draw."""
+
+    def scores(group: Array) -> Array:
+        offset = direction[:, None, None] * (group - carry.centre[..., None])[None]
+        return jnp.einsum("kepm,kepc->mc", carry.inverse, offset)
+
+    size, before = jnp.minimum(jnp.abs(size), 1)[None], scores(group)
+    change = size * noise - (1 - jnp.sqrt(1 - size**2)) * before
+    stepped = group + jnp.einsum("kepm,kmc->epc", carry.factor, direction[:, None] * change[None])
+    return stepped, (scores(stepped) ** 2 - before**2).sum(axis=0) / 2
 
 
 def _transport(population: Population, site: Site, old: Array, new: Array, latent: Array) -> tuple[Array, Array]:

@@ -9,6 +9,9 @@ from riskjax.inference.learning import Summary, blank, slots_last
 from riskjax.inference.population import Population
 from riskjax.inference.target import Draws
 
+# Proposals are this much wider than the draws that they are learnt from.
+WIDER = 1.1
+
 
 def _free(population: Population) -> np.ndarray:
     """[entry, parameter]: all but the effects that a parameter's formula lacks."""
@@ -41,25 +44,28 @@ def carry(
     masks = [free & (np.arange(parameters) == index) for index in range(parameters)]
     masks.append(free & (np.arange(entries) < len(population.used))[:, None])
     factor = np.zeros((parameters + 1 + ridges.LEADERS, entries, parameters, max(mask.sum() for mask in masks)))
-    for direction, mask in zip(factor, masks, strict=False):
+    inverse = np.zeros_like(factor)
+    for direction, mask in enumerate(masks):
         covariance = np.atleast_2d(np.cov(group[mask]))
-        root = np.linalg.cholesky(covariance + np.diag(0.01 * np.diag(covariance) + 1e-12))
-        direction[mask, : len(root)] = root / len(root) ** 0.5
+        root = WIDER * np.linalg.cholesky(covariance + np.diag(0.01 * np.diag(covariance) + 1e-12))
+        factor[direction, mask, : len(root)], inverse[direction, mask, : len(root)] = root, np.linalg.inv(root).T
     chances = np.append(need, need.sum() / 6)
     ridge = ridges.flat(population) if ridge is None else ridge
     chances = np.append(chances, chances.sum() * ridge.share)
     edges = np.cumsum(chances)
     site, follow, own = jax.tree.map(slots_last, (summary.marginal, summary.follow, summary.own.precision))
-    factor, edges = (part.astype(runtime.float_type()) for part in (factor, edges / edges[-1]))
-    return Carry(site, follow, own, factor, edges, ridge)
+    steps = (part.astype(runtime.float_type()) for part in (factor, inverse, group.mean(axis=2), edges / edges[-1]))
+    factor, inverse, centre, edges = steps
+    return Carry(site, follow, own, factor, inverse, centre, edges, ridge)
 
 
 def initial(rng: np.random.Generator, population: Population) -> Carry | None:
-    """Before anything is known: small steps that carry everyone in full."""
+    """Before anything is known: a random walk that carries everyone in full."""
     if not population.pooled:
         return None
-    jitter = 0.1 * rng.normal(size=(*population.broad.shape, 200))
-    return carry(population, blank(population), jitter, np.ones(jitter.shape[1]))
+    jitter = 0.3 * rng.normal(size=(*population.broad.shape, 200))
+    steps = carry(population, blank(population), jitter, np.ones(jitter.shape[1]))
+    return steps._replace(inverse=0 * steps.inverse)
 
 
 def first_sizes(population: Population) -> np.ndarray:

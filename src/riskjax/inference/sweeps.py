@@ -14,6 +14,8 @@ from riskjax.inference.target import State, Target
 
 # The group's moves number their keys from here, clear of the people's.
 GROUP_USES = 1000
+# At this size, three steps in four are fresh draws. The rest lead a chain out of a heavy tail.
+LONGEST_STEP = 3
 
 
 class Plan(NamedTuple):
@@ -49,7 +51,7 @@ def move_group(
 
     def move(turn: Array, chain: tuple[State, Array]) -> tuple[State, Array]:
         key = stream(seed, count, GROUP_USES + turn)
-        uniform = person_moves.uniforms(key, (max(given, carry.factor.shape[-1] + 2) + 1, chains), step.dtype)
+        uniform = person_moves.uniforms(key, (max(given, carry.factor.shape[-1] + 3) + 1, chains), step.dtype)
         noise = jax.lax.erf_inv(2 * uniform[1:] - 1) * 2**0.5
 
         def given_people(state: State, step: Array) -> tuple[State, Array]:
@@ -57,9 +59,10 @@ def move_group(
             return group_moves.given_people(own, target.population, state), step
 
         def with_people(state: State, step: Array) -> tuple[State, Array]:
-            own = noise[: carry.factor.shape[-1] + 2]
+            own = noise[: carry.factor.shape[-1] + 3]
             state, direction, accepted = group_moves.carrying_people(own, uniform[0], target, carry, step, state)
-            return state, step * jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
+            step *= jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
+            return state, jnp.minimum(step, LONGEST_STEP)
 
         return jax.lax.cond(turn == 0, given_people, with_people, *chain)
 
