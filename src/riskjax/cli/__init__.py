@@ -1,5 +1,7 @@
 """The `riskjax` command. Exit codes: 0 done, 1 a system error, 2 bad input, 3 not converged, 130 interrupted."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +12,11 @@ from riskjax.errors import InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
+    if argv is None:
+        # Importing and tracing make millions of lasting objects. Searching them for cycles, then and again at
+        # exit, would take a tenth of a short fit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         from riskjax.cli import commands
 

@@ -24,16 +24,17 @@ from riskjax.inference.target import CHAINS, Draws, Source
 WINDOW = 800
 # Annealing runs for each person. With pooling there are more, as a missed mode would bias the group too.
 SCOUTS = {True: 96, False: 56}
-# The autocorrelation time, in kept draws, at which R-hat stays under 1.01 in nearly every run of 4 x 1,000.
-AIM = 2.5
-# A large cohort's draws are dear, and its group quantities are few enough to pass at a higher time.
-LARGE, LARGE_AIM = 192, 3.5
+# The autocorrelation times, in kept draws, to aim at for people and for the group. Up to 2.5, R-hat stays under
+# 1.01 in nearly every run of 4 x 1,000. A small cohort's sweeps cost little beside compilation, so it gets more.
+# A large one's are dear, and its group quantities are few enough to pass at a higher time.
+AIM, LARGE_AIMS = 1.8, (2.5, 3.5)
+LARGE = 192
 # Between kept draws in the first round; later rounds go higher if they must.
 MOST_SWEEPS = 96
 # A group that takes more sweeps than this to mix is taken to lie along a ridge.
 SLOW = 150
-# The carrying moves in four sweeps, once the group has been found slow, and found slow again.
-CARRIES = (None, 3, 8)
+# The carrying moves that slides add to four sweeps, once the group has been found slow, and found slow again.
+SLIDES = (0, 2, 6)
 # How far behind the best, in SDs of one chain's total log-likelihood, a chain is given up in warm-up.
 LAGGING = 5
 # The people, and the draws of each, that one call of `refresh` moves.
@@ -91,8 +92,8 @@ class Sampler:
 
     def _window(
         self, draws: int = WINDOW, mix: Mix = chains.SAMPLE, *, afresh: bool = False, settled: bool = False
-    ) -> float:
-        """Run and learn. Returns the sweeps that the slowest quantity took per effective draw.
+    ) -> np.ndarray:
+        """Run and learn. Returns the sweeps that people, and the group, took per effective draw.
 
         Until the chains have `settled`, their drift would pass for slow mixing.
         """
@@ -101,15 +102,13 @@ class Sampler:
             self._recall_laggards(window)
         # The few hardest people are left to `refresh`.
         time = np.quantile(_person_times(window)[self.slot], 0.98 if self.population.pooled else 0.8)
-        if self.population.pooled:
-            group = diagnostics.autocorrelation_time(window.group).max()
-            self._escalate(settled and group * self.sweeps > SLOW)
-            time = max(time, group * (AIM / LARGE_AIM if len(self.slot) > LARGE else 1))
+        group = diagnostics.autocorrelation_time(window.group).max() if self.population.pooled else 0
+        self._escalate(settled and group * self.sweeps > SLOW)
         self._learn(window, afresh=afresh)
-        return float(time * self.sweeps)
+        return self.sweeps * np.array([time, group])
 
     def _escalate(self, slow: bool) -> None:
-        self.slowness = min(self.slowness + bool(slow), len(CARRIES) - 1)
+        self.slowness = min(self.slowness + bool(slow), len(SLIDES) - 1)
 
     def _learn(self, draws: Draws, *, afresh: bool) -> None:
         population = self.population
@@ -118,7 +117,7 @@ class Sampler:
             need = group_steps.need(population, self.summary, draws)
             ridge = self._ridge(draws) if self.slowness else None
             self.carry = group_steps.carry(population, self.summary, draws.group, need, ridge)
-            self.carries = CARRIES[self.slowness] or (2 if need.max() > 10 else 1)
+            self.carries = SLIDES[self.slowness] + (4 if need.max() > 25 else 2 if need.max() > 6 else 1)
 
     def _recall_laggards(self, draws: Draws) -> None:
         """Restart, from one of the others, any chain whose group explains the data far worse than the best's."""
@@ -163,10 +162,11 @@ class Sampler:
         if self.population.pooled:
             self._window()
         # Windows lengthen until one spans many autocorrelation times, so that its estimates can be trusted.
-        while (time := self._window(settled=True)) > 14 * self.sweeps and self.sweeps < MOST_SWEEPS // 3:
+        while (times := self._window(settled=True)).max() > 14 * self.sweeps and self.sweeps < MOST_SWEEPS // 3:
             self.sweeps *= 2
             self.request.progress.total += WINDOW
-        self.sweeps = int(np.clip(math.ceil(time / AIM), 3, MOST_SWEEPS))
+        wanted = (times / (LARGE_AIMS if len(self.slot) > LARGE else AIM)).max()
+        self.sweeps = int(np.clip(math.ceil(wanted), 3, MOST_SWEEPS))
 
     def sample(self, draws: int) -> Draws:
         self.request.stage("sampling", draws)
@@ -185,7 +185,7 @@ class Sampler:
         if discard:
             # One stuck chain needs only the new proposals. If the typical chain is slow, go slower at once.
             typical = np.median(diagnostics.autocorrelation_time(draws.group[..., None, :]), axis=-1).max()
-            self.sweeps = round(self.sweeps * np.clip(typical / AIM / 2, 0.75, 4))
+            self.sweeps = round(self.sweeps * np.clip(typical / LARGE_AIMS[0] / 2, 0.75, 4))
             return self.sample(draws.group[0, 0].size)
         later = self.sample((draws.group.shape[-1] - short) * self.total)
         for old, new in zip(draws, later, strict=True):
