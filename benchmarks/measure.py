@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+import threading
 import time
 from functools import cache
 from importlib.metadata import version
@@ -14,8 +15,11 @@ import numpy as np
 import pandas as pd
 
 
-def whole_process(command, compilations, quiet=True):
-    """Run a command with this compilation cache. Returns its wall and CPU seconds, peak memory and output."""
+def whole_process(command, compilations, quiet=True, patience=None):
+    """Run a command with this compilation cache. Returns its wall and CPU seconds, peak memory and output.
+
+    If it has to be stopped after `patience` seconds, the output is None.
+    """
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     # JAX would otherwise take most of a GPU's memory at once, and leave none to a process that it starts.
     environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -26,9 +30,15 @@ def whole_process(command, compilations, quiet=True):
     process = subprocess.Popen(
         list(map(str, command)), env=environment, stdout=subprocess.PIPE, stderr=errors, text=True
     )
+    alarm = threading.Timer(patience, process.kill)
+    alarm.daemon = True
+    alarm.start()
     output = process.stdout.read()
+    alarm.cancel()
     _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 3):
+    if patience and time.perf_counter() - began > patience:
+        output = None
+    elif os.waitstatus_to_exitcode(status) not in (0, 3):
         raise RuntimeError(f"{command} failed:\n{output}")
     peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
     return {

@@ -24,7 +24,7 @@ write_csv(data.select(subjects=data.subjects[: int(people) if people else None])
 """
 
 
-def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseline=(4, 1000), seed=0):
+def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseline=(4, 1000), seed=0, patience=None):
     import xarray as xr
 
     rows = {}
@@ -54,7 +54,10 @@ def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseli
             whole_process([sys.executable, BASELINES / "stan_orl.py", "build", folder / "stan"], None)
             commands["hBayesDM in Stan"] = [BASELINES / "stan_orl.py", "fit", folder / "stan", data, draws]
         for label, command in commands.items():
-            cost, _ = whole_process([sys.executable, *command], folder / "empty")
+            cost, output = whole_process([sys.executable, *command], folder / "empty", patience=patience)
+            if output is None:
+                rows[label] = cost | {"ess": baseline[0] * baseline[1], "stopped": "as if every draw were independent"}
+                continue
             with np.load(draws) as saved:
                 rows[label] = cost | worst(saved.values())
     for row in rows.values():
@@ -73,8 +76,10 @@ if __name__ == "__main__":
     parser.add_argument("--sessions", type=int, default=1, help="how many to simulate")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--baseline", nargs=2, type=int, default=(4, 1000), metavar=("CHAINS", "DRAWS"))
+    parser.add_argument("--patience", type=float, help="the seconds after which a baseline is stopped")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", help="a JSON file")
     a = parser.parse_args()
-    rows = [row for model in a.model for row in race(model, a.files, a.people, a.sessions, a.only, a.baseline, a.seed)]
+    options = a.files, a.people, a.sessions, a.only, a.baseline, a.seed, a.patience
+    rows = [row for model in a.model for row in race(model, *options)]
     report({"race": rows}, a.out)

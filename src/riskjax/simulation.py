@@ -52,7 +52,9 @@ def play(
     """
     longest, batch = agent.task.steps(schedules), BATCH if runtime.on_cpu() else 64 * BATCH
     steps = -(-longest // 20) * 20 if longest <= 120 else packed.rounded_up(longest)
-    schedules = jax.tree.map(lambda part: part[which].astype(jax.dtypes.canonicalize_dtype(part.dtype)), schedules)
+    schedules = jax.tree.map(
+        lambda part: part[which].astype(jax.dtypes.canonicalize_dtype(part.dtype), copy=False), schedules
+    )
 
     def batch_from(first: int) -> tuple[Any, np.ndarray]:
         runs = np.arange(first, first + batch)

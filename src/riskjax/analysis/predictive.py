@@ -44,6 +44,7 @@ def replays(
     runtime.keep_compilations()
     cohorts, at_once = np.repeat(np.arange(sets), repeats), max(RUNS_AT_ONCE // runs, 1)
     for first in range(0, len(cohorts), at_once):
+        runtime.heed_interrupt()
         batch = cohorts[first : first + at_once]
         dealt = [fit.agent.task.replay(rng, fit.data) for _ in range(batch[0], batch[-1] + 1)]
         schedules = jax.tree.map(lambda *parts: np.concatenate(parts), *dealt)

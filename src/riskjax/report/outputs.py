@@ -1,6 +1,8 @@
 """The folders that the commands write: tables, diagnostics, saved fits and a report."""
 
 import json
+import operator
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +13,7 @@ import pandas as pd
 from riskjax import evaluation, files, storage
 from riskjax.analysis import predictive
 from riskjax.analysis.criteria import CRITERIA
+from riskjax.inference import runtime
 from riskjax.io import write_csv
 from riskjax.report import fit_charts, methods, page, study_charts
 from riskjax.report.page import Block
@@ -88,9 +91,13 @@ def _closing(fit: Fit) -> dict[str, list[Block]]:
     }
 
 
-def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame]) -> str:
+def _checks(fit: Fit) -> list[Block]:
     # A large cohort's mean curves vary little, so it needs fewer simulations.
     check = predictive.predictive(fit, draws=min(max(20_000 // len(fit.data.runs), 40), 100), seed=fit.settings["seed"])
+    return [fit_charts.predictive_curves(check.curves), fit_charts.predictive_people(check.people)]
+
+
+def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame], checks: list[Block], closing: dict[str, list[Block]]) -> str:
     explanation = "mu and sigma are the mean and SD of the latent values. The link of mu is the population's median."
     measures = tables.get("reliability_measures")
     residual = " The correlations are of what the formula's terms leave unexplained." * bool(fit.settings["formula"])
@@ -99,10 +106,7 @@ def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame]) -> str:
         "Contrasts": [tables["contrasts"]] if "contrasts" in tables else [],
         "Correlations with covariates": [tables["correlations"]] if "correlations" in tables else [],
         "People": _people(fit),
-        "Predictive checks": [
-            fit_charts.predictive_curves(check.curves),
-            fit_charts.predictive_people(check.people),
-        ],
+        "Predictive checks": checks,
         "Reliability": []
         if measures is None
         else [fit_charts.reliability(measures), JOINT_WARNING + residual, measures],
@@ -112,17 +116,21 @@ def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame]) -> str:
         repr(fit.data),
         fit.verdict(),
         fit.converged,
-        sections | _closing(fit),
+        sections | closing,
     )
 
 
 def write_fit(
     fit: Fit, folder: str | PathLike, *, overwrite: bool, also: dict[str, pd.DataFrame] | None = None
 ) -> None:
-    with files.new_folder(folder, overwrite=overwrite) as place:
-        tables = _tables(fit)
+    def rest() -> Any:
         storage.write(fit, place / "fit.nc")
-        _write(place, tables | (also or {}), fit.diagnostics, _fit_page(fit, tables))
+        return _tables(fit), _closing(fit)
+
+    with files.new_folder(folder, overwrite=overwrite) as place:
+        # The checks spend most of their time compiling, which leaves a core free for the rest.
+        checks, (tables, closing) = runtime.in_parallel(operator.call, [partial(_checks, fit), rest])
+        _write(place, tables | (also or {}), fit.diagnostics, _fit_page(fit, tables, checks, closing))
 
 
 def write_retest(study: "Retest", folder: str | PathLike, *, overwrite: bool) -> None:
