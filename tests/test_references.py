@@ -9,7 +9,6 @@ import pytest
 import riskjax as rj
 
 read = cache(rj.read)
-OLD_JAX = pytest.mark.skipif(jax.__version_info__ < (0, 11), reason="small gradients take minutes on this JAX")
 
 
 def computed(data_dir, row, **options):
@@ -61,7 +60,7 @@ def test_a_real_person_with_two_modes(data_dir):
     assert 0.82 < (fit.variable("beta_p").sel(subject="331") < 0).mean() < 0.94
 
 
-@pytest.mark.parametrize("sampler", ["auto", "de", pytest.param("nuts", marks=OLD_JAX)])
+@pytest.mark.parametrize("sampler", ["auto", "de", "nuts"])
 def test_plum_posterior(data_dir, reference, sampler):
     fit = rj.fit("plum", data_dir / "bart/uva_sample.csv", sampler=sampler)
     assert fit.converged

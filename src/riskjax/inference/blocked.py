@@ -27,7 +27,7 @@ SCOUTS = {True: 96, False: 56}
 # The autocorrelation times, in kept draws, to aim at for people and for the group. Up to 2.5, R-hat stays under
 # 1.01 in nearly every run of 4 x 1,000. A small cohort's sweeps cost little beside compilation, so it gets more.
 # A large one's are dear, and its group quantities are few enough to pass at a higher time.
-AIM, LARGE_AIMS = 1.8, (2.5, 3.5)
+AIM, LARGE_AIMS = 1.6, (2.5, 3.5)
 LARGE = 192
 # Between kept draws in the first round; later rounds go higher if they must.
 MOST_SWEEPS = 96

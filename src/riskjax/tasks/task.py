@@ -22,8 +22,8 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, cohort: Cohort) -> "Rows":
-        numbers = cohort.trials.drop(columns=["subject", "session", "file", "row"], errors="ignore")
-        return cls({str(name): column.to_numpy() for name, column in numbers.items()}, cohort.run_of_row)
+        names = [name for name in cohort.trials if name not in ("subject", "session", "file", "row")]
+        return cls({str(name): cohort.trials[name].to_numpy() for name in names}, cohort.run_of_row)
 
     @property
     def position(self) -> np.ndarray:
