@@ -230,3 +230,18 @@ def test_a_failure_stops_work_nested_in_other_threads(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         runtime.in_parallel(work, range(2))
     assert stopped == [1, 1]
+
+
+@pytest.mark.slow
+def test_float32_holds_over_thousands_of_people():
+    """Each person's log-likelihood is offset to the size of a real one, so that a plain sum would round badly."""
+    y = 0.5 + np.hypot(0.6, NOISE) * np.random.default_rng(3).normal(size=(3000, 1))
+    agent = toy("offset", [free("x", "mean")], lambda p, y: -(((y - p.x) / NOISE) ** 2) / 2 - 1000)
+    fit = rj.fit(agent, measurements(y))
+    mu, sigma = np.meshgrid(np.linspace(0.3, 0.7, 201), np.linspace(0.4, 0.8, 201))
+    variance = sigma**2 + NOISE**2
+    density = -len(y) / 2 * (np.log(variance) + (y.var() + (y.mean() - mu) ** 2) / variance)
+    weight = np.exp(density - density.max()) * scipy.stats.norm.pdf(mu) * scipy.stats.halfcauchy.pdf(sigma)
+    assert fit.converged and fit.variable("mu").dtype == np.float32
+    assert_moments(fit.variable("mu"), mu, weight / weight.sum())
+    assert_moments(fit.variable("sigma"), sigma, weight / weight.sum())
