@@ -33,7 +33,7 @@ def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseli
         data, draws = folder / "data.csv", folder / "draws.npz"
         # In a process of its own, so that this one holds no GPU memory while the others run.
         whole_process([sys.executable, "-c", PREPARE, data, model, people or "", sessions, *files], folder / "setup")
-        for label in (label for label in ("cold", "warm") if label in contenders):
+        for label in ("cold", "warm")[: 2 if "warm" in contenders else "cold" in contenders]:
             out = folder / label
             command = [
                 sys.executable,
@@ -54,7 +54,8 @@ def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseli
             whole_process([sys.executable, BASELINES / "stan_orl.py", "build", folder / "stan"], None)
             commands["hBayesDM in Stan"] = [BASELINES / "stan_orl.py", "fit", folder / "stan", data, draws]
         for label, command in commands.items():
-            cost, output = whole_process([sys.executable, *command], folder / "empty", patience=patience)
+            limit = patience if label == "NumPyro" else None
+            cost, output = whole_process([sys.executable, *command], folder / "empty", patience=limit)
             if output is None:
                 rows[label] = cost | {"ess": baseline[0] * baseline[1], "stopped": "as if every draw were independent"}
                 continue
@@ -76,7 +77,7 @@ if __name__ == "__main__":
     parser.add_argument("--sessions", type=int, default=1, help="how many to simulate")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--baseline", nargs=2, type=int, default=(4, 1000), metavar=("CHAINS", "DRAWS"))
-    parser.add_argument("--patience", type=float, help="the seconds after which a baseline is stopped")
+    parser.add_argument("--patience", type=float, help="the seconds after which NumPyro is stopped")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", help="a JSON file")
     a = parser.parse_args()

@@ -29,10 +29,10 @@ def timed(rows, **labels):
 
     jax.monitoring.register_event_time_span_listener(listen)
     yield row
-    compiling, reached = 0, 0
+    seconds, compiling, reached = time.perf_counter() - began, 0, 0
     for start, end in sorted(spans):  # Traces nest, so overlaps count once.
         compiling, reached = compiling + max(end - max(start, reached), 0), max(end, reached)
-    rows.append(row | {"compile_s": compiling, "run_s": time.perf_counter() - began - compiling})
+    rows.append(row | {"seconds": seconds, "compile_s": compiling, "run_s": seconds - compiling})
 
 
 def throughput(rows, people):
@@ -70,6 +70,7 @@ def throughput(rows, people):
 
 def fits(rows, people):
     import riskjax as rj
+    from riskjax import summaries
     from riskjax.inference.diagnostics import mixing
     from riskjax.io import write_csv
 
@@ -82,11 +83,11 @@ def fits(rows, people):
         row |= {"converged": fit.converged, "ess": fit.diagnostics["min_ess_bulk"]}
         row["ess_per_s"] = row["ess"] / fit.settings["seconds"]
     steps = {
+        "all files and report": lambda: fit.write(folder / "out"),
         "diagnostics": lambda: [mixing(fit.by_run(name).reshape(people, 4, -1)) for name in fit.links],
-        "summaries": lambda: (fit.subjects(), fit.group()),
+        "summaries": lambda: (summaries.subjects(fit), fit.group()),
         "predictive check": lambda: rj.predictive(fit),
         "save": lambda: fit.save(folder / "fit.nc"),
-        "all files and report": lambda: fit.write(folder / "out"),
     }
     for step, function in steps.items():
         with timed(rows, people=people, step=step):

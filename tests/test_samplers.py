@@ -210,6 +210,11 @@ def test_matrix_products_keep_full_precision_on_any_device():
     assert "HIGHEST" in text
 
 
+def test_threads_keep_the_callers_device():
+    with jax.default_device(device := jax.devices()[-1]):
+        assert runtime.in_parallel(lambda _: jax.config.values["jax_default_device"], range(2)) == [device] * 2
+
+
 def test_a_failure_stops_work_nested_in_other_threads(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
     started, stopped = threading.Event(), []
@@ -229,7 +234,7 @@ def test_a_failure_stops_work_nested_in_other_threads(monkeypatch):
 
     with pytest.raises(KeyboardInterrupt):
         runtime.in_parallel(work, range(2))
-    assert stopped == [1, 1]
+    assert stopped == [1]
 
 
 @pytest.mark.slow

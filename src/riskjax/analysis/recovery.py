@@ -159,10 +159,12 @@ def recover(
     population = simulation.population_values(agents[0], mu, sigma, retest_r)
     everyone = _studies(rng, agents[0], population, runs, design, studies)
     pooling = pooling if runs["subject"].nunique() > 1 else "none"
+    # NumPyro traces NUTS's model on one stack for the whole process, and devices must meet their calls in order.
+    threads_are_safe = sampling.get("sampler") != "nuts" and sampling.get("devices") is None
 
     def by_study(function: Callable, subject: Any, whole: Cohort, label: str) -> list[Any]:
         cohorts = [whole] if pooling == "none" else _each_study(whole)
-        together = len(cohorts) > 1 and len(runs) <= SIDE_BY_SIDE
+        together = len(cohorts) > 1 and len(runs) <= SIDE_BY_SIDE and threads_are_safe
         options = sampling | {"pooling": pooling} | ({"progress": False} if together else {})
         with runtime.progress_bar(sampling.get("progress"), len(cohorts), label) as bar:
 

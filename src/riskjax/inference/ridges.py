@@ -82,12 +82,12 @@ def _curvatures(population: Population, group: np.ndarray, latent: np.ndarray, s
 
     Along a ridge each person's gradient vanishes, however noisy the others are.
     """
-    slope, mean = np.nan_to_num(slope) * population.real, population.moments(group)[0]
+    slope, mean = np.nan_to_num(slope.astype(float), posinf=0, neginf=0) * population.real, population.moments(group)[0]
     unit = _coordinates(population, group)[1]
     by_mean = np.einsum("sqn,spcn->qpcn", population.design, slope) * unit[..., None]
     by_sd = (population.member[:, None, None, None] * slope * (latent - mean)).reshape(-1, *slope.shape[1:])
     by_sd += population.scales[:, None, None] * (slope * mean).sum(axis=0) / len(by_sd)
-    scores = np.concatenate([by_mean, by_sd]).reshape(-1, *slope.shape[2:]).swapaxes(0, 1).astype(float)
+    scores = np.concatenate([by_mean, by_sd]).reshape(-1, *slope.shape[2:]).swapaxes(0, 1)
     prior = np.concatenate([(unit**2).mean(axis=1) / population.sd**2, np.full(by_sd.shape[:2], 3)])
     return scores @ scores.mT + np.diag(prior.ravel())
 
@@ -129,17 +129,20 @@ def learn(population: Population, draws: Draws, group: np.ndarray, latent: np.nd
     staying[: len(population.used)] = (unit**2 / (population.moments(group)[1] ** 2).mean(axis=(0, 3))).mean(axis=1)
     basis = np.diag(staying.ravel() ** -0.5)[:, free]
     flatness, axes = np.linalg.eigh(basis.T @ curvatures.mean(axis=0) @ basis)
-    directions = basis @ axes
+    # Rounding can leave the smallest below zero, where one gradient is huge.
+    flatness, directions = np.maximum(flatness, 1e-12 * flatness[-1]), basis @ axes
     dual = np.linalg.pinv(directions)
     visited = dual @ _coordinates(population, draws.group.reshape(*group.shape[:2], -1))[0]
     time = diagnostics.autocorrelation_time(visited.reshape(-1, *draws.group.shape[2:]))
     best, rest = np.split(np.argsort(-time / flatness), [LEADERS])
 
     rest = np.sort(rest)[-BENDING:]
-    spread = visited[best].std(axis=1)
+    spread = visited[best].std(axis=1) + 1e-12
     lead, origin = dual[best] / spread[:, None], visited[best].mean(axis=1) / spread
     leaders = lead @ coordinates - origin[:, None]
     surface, curvature = _surface(leaders, curvatures, directions[:, best] * spread, directions[:, rest])
+    if not (curvature > 0).all():
+        return flat(population)
     share = np.sqrt(time / flatness)[best] * curvature
     return Ridge(
         *(

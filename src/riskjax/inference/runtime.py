@@ -74,13 +74,20 @@ def keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
 
 def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     """Map over threads. XLA and NumPy release the interpreter's lock, so one CPU device uses every core."""
-    items, wide, stop = list(items), float_type() == np.float64, threading.Event()
+    items, stop = list(items), threading.Event()
+    wide, device = float_type() == np.float64, jax.config.values["jax_default_device"]
+
+    def heeding(item: Any) -> T:
+        heed_interrupt()
+        return function(item)
+
     if min(len(items), cores()) <= 1:
-        return [function(item) for item in items]
+        return [heeding(item) for item in items]
 
     def call(item: Any) -> T:
         _worker.stop = stop
-        with jax.enable_x64(wide):  # A context of the caller's holds for the caller's thread only.
+        # A context of the caller's holds for the caller's thread only.
+        with jax.enable_x64(wide), jax.default_device(device):
             return function(item)
 
     pool = ThreadPoolExecutor(cores())
