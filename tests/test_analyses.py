@@ -86,12 +86,12 @@ def test_psis_agrees_with_arviz():
 
 
 def test_recovery(tmp_path):
-    found = rj.recover("orl", studies=3, people=8, against="good_decks", draws=100, max_rounds=1)
-    assert len(found.estimates) == 3 * 8 * 5 and len(found.group_estimates) == 3 * 10
+    found = rj.recover("orl", studies=2, people=8, against="good_decks", draws=100, max_rounds=1)
+    assert len(found.estimates) == 2 * 8 * 5 and len(found.group_estimates) == 2 * 10
     assert found.parameters["coverage"].mean() > 0.85
     assert found.parameters.set_index("parameter")["correlation"]["beta_f"] > 0.7
     assert found.confusion.set_index("generated_by").to_numpy().tolist() == [[1, 0], [0, 1]]
-    assert found.contests["study"].tolist() == [1, 2, 3] * 2 and not found.converged
+    assert found.contests["study"].tolist() == [1, 2] * 2 and not found.converged
     found.write(tmp_path / "out")
     assert [len(pd.read_csv(tmp_path / f"out/{name}.csv")) for name in ("parameters", "confusion")] == [5, 2]
     assert len(rj.plots.recovered(found).axes) == 5

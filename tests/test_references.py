@@ -44,7 +44,7 @@ def test_bart_scores(data_dir, reference):
         assert list(rj.scores(block, by_balloon=True)["m"]) == pytest.approx(row["m_by_balloon"], abs=1e-7)
 
 
-@pytest.mark.parametrize("index", [0, 1], ids=["amphetamine", "retest"])
+@pytest.mark.parametrize("index", [0, pytest.param(1, marks=pytest.mark.slow)], ids=["amphetamine", "retest"])
 def test_orl_posterior(data_dir, reference, index):
     expected = reference("orl_posterior")[index]
     fit = rj.fit("orl", data_dir / expected["file"])

@@ -21,7 +21,7 @@ LEADERS, DEGREE = 4, 3
 # The surface bends only in so many of the stiffest directions, which keeps it quick to fit in a large design.
 BENDING = 40
 # The leaders that each term of the polynomial multiplies; index LEADERS stands for 1.
-TERMS = np.array(list(combinations_with_replacement(range(LEADERS + 1), DEGREE))[:-1])
+TERMS = np.array(list(combinations_with_replacement(range(LEADERS + 1), DEGREE))[:-1], np.int32)
 
 
 class Ridge(NamedTuple):
