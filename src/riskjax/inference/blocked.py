@@ -24,11 +24,12 @@ from riskjax.inference.target import CHAINS, Draws, Source
 WINDOW = 800
 # Annealing runs for each person. With pooling there are more, as a missed mode would bias the group too.
 SCOUTS = {True: 96, False: 56}
-# The autocorrelation times, in kept draws, to aim at for people and for the group. Up to 2.5, R-hat stays under
-# 1.01 in nearly every run of 4 x 1,000. A small cohort's sweeps cost little beside compilation, so it gets more.
-# A large one's are dear, and its group quantities are few enough to pass at a higher time.
-AIM, LARGE_AIMS = 1.6, (2.5, 3.5)
-LARGE = 192
+# The autocorrelation time, in kept draws, at which R-hat stays under 1.01 in nearly every run of 4 x 1,000.
+AIM = 2.5
+# A large cohort's draws are dear, and its group quantities are few enough to pass at a higher time.
+LARGE, LARGE_AIM = 192, 3.5
+# Up to so many likelihoods a draw, sampling costs less than starting up, and a pooled fit aims lower.
+CHEAP, CHEAP_AIM = 2800, 1.4
 # Between kept draws in the first round; later rounds go higher if they must.
 MOST_SWEEPS = 96
 # A group that takes more sweeps than this to mix is taken to lie along a ridge.
@@ -165,8 +166,14 @@ class Sampler:
         while (times := self._window(settled=True)).max() > 14 * self.sweeps and self.sweeps < MOST_SWEEPS // 3:
             self.sweeps *= 2
             self.request.progress.total += WINDOW
-        wanted = (times / (LARGE_AIMS if len(self.slot) > LARGE else AIM)).max()
-        self.sweeps = int(np.clip(math.ceil(wanted), 3, MOST_SWEEPS))
+        self.sweeps = self._sweeps_for(times)
+
+    def _sweeps_for(self, times: np.ndarray) -> int:
+        wanted = (times / [AIM, LARGE_AIM if len(self.slot) > LARGE else AIM]).max()
+        if self.population.pooled:
+            likelihoods = len(self.slot) * self.population.sessions * (1 + self.carries / 4)
+            wanted = max(wanted, min(times.max() / CHEAP_AIM, CHEAP / likelihoods))
+        return int(np.clip(math.ceil(wanted), 3, MOST_SWEEPS))
 
     def sample(self, draws: int) -> Draws:
         self.request.stage("sampling", draws)
@@ -185,7 +192,7 @@ class Sampler:
         if discard:
             # One stuck chain needs only the new proposals. If the typical chain is slow, go slower at once.
             typical = np.median(diagnostics.autocorrelation_time(draws.group[..., None, :]), axis=-1).max()
-            self.sweeps = round(self.sweeps * np.clip(typical / LARGE_AIMS[0] / 2, 0.75, 4))
+            self.sweeps = round(self.sweeps * np.clip(typical / AIM / 2, 0.75, 4))
             return self.sample(draws.group[0, 0].size)
         later = self.sample((draws.group.shape[-1] - short) * self.total)
         for old, new in zip(draws, later, strict=True):
