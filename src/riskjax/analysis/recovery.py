@@ -182,7 +182,7 @@ def recover(
     group = pd.concat(groups).merge(population.reset_index().melt("parameter", var_name="quantity", value_name="truth"))
     group = group.drop(columns=["scale", "measure", "weakly_informed"], errors="ignore")
 
-    contests = []
+    contests: list[pd.DataFrame] = []
     for name, agent in zip(distinct([one.name for one in agents]), agents, strict=True) if len(agents) > 1 else ():
         typical = simulation.population_values(agent, None, None, None)
         cohort = _studies(rng, agent, typical, runs, design, studies) if contests else everyone

@@ -146,7 +146,7 @@ def carrying_people(
     direction = jnp.arange(len(carry.edges))[:, None] == index
     size = direction * step[:, None] * noise[2]
     stepped, log_hastings = _stepped(carry, direction, size.sum(axis=0), state.group, noise[3:])
-    slides = index >= len(direction) - ridges.LEADERS
+    slides = direction[-ridges.LEADERS :].any(axis=0)
     slid, log_volume = ridges.slide(population, carry.ridge, state.group, size[-ridges.LEADERS :])
     group = jnp.where(slides[None, None], slid, stepped)
 

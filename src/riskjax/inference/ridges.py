@@ -98,7 +98,7 @@ def _surface(leaders: np.ndarray, curvatures: np.ndarray, ahead: np.ndarray, asi
     `leaders` is [leader, state]. The columns of `ahead` move one leader each, and those of `aside` none.
     """
     factors = np.vstack([leaders, np.ones(leaders.shape[1])])[TERMS]
-    rates = sum(
+    rates: Any = sum(
         (TERMS[:, at] == np.arange(LEADERS)[:, None])[..., None] * np.delete(factors, at, axis=1).prod(axis=1)
         for at in range(TERMS.shape[1])
     )
