@@ -13,13 +13,6 @@ from riskjax.inference.target import Draws
 WIDER = 1.1
 
 
-def _free(population: Population) -> np.ndarray:
-    """[entry, parameter]: all but the effects that a parameter's formula lacks."""
-    free = np.ones(population.broad.shape, bool)
-    free[: len(population.used)] = population.used > 0
-    return free
-
-
 def need(population: Population, summary: Summary, draws: Draws) -> np.ndarray:
     """For each parameter, about how many sweeps its SD would take to mix if nobody were carried.
 
@@ -39,11 +32,11 @@ def carry(
     ridge: ridges.Ridge | None = None,
 ) -> Carry:
     """Steps shaped like the draws `group` [entry, parameter, ...], and half the time along `ridge`, if given."""
-    group, free = group.reshape(*group.shape[:2], -1), _free(population)
+    group, free = group.reshape(*group.shape[:2], -1), population.free
     entries, parameters = free.shape
     masks = [free & (np.arange(parameters) == index) for index in range(parameters)]
     masks.append(free & (np.arange(entries) < len(population.used))[:, None])
-    factor = np.zeros((parameters + 1 + ridges.LEADERS, entries, parameters, max(mask.sum() for mask in masks)))
+    factor = np.zeros((len(first_sizes(population)), entries, parameters, max(mask.sum() for mask in masks)))
     inverse = np.zeros_like(factor)
     for direction, mask in enumerate(masks):
         covariance = np.atleast_2d(np.cov(group[mask]))

@@ -64,6 +64,13 @@ class Population:
         """The (earlier, later) sessions of each correlation."""
         return [(early, late) for late in range(self.sessions) for early in range(late)]
 
+    @property
+    def free(self) -> np.ndarray:
+        """[entry, parameter]: all but the effects that a parameter's formula lacks."""
+        free = np.ones(self.broad.shape, bool)
+        free[: len(self.used)] = self.used > 0
+        return free
+
     def with_people(self, change: Callable[[Any], Any]) -> "Population":
         """With `change` applied to each array whose last axis is people."""
         return replace(self, design=change(self.design), member=change(self.member), real=change(self.real))

@@ -118,8 +118,7 @@ def _surface(leaders: np.ndarray, curvatures: np.ndarray, ahead: np.ndarray, asi
 def learn(population: Population, draws: Draws, group: np.ndarray, latent: np.ndarray, slope: np.ndarray) -> Ridge:
     """The ridge along which `draws` mixed worst, from the gradients at the states (`group`, `latent`)."""
     coordinates, unit = _coordinates(population, group)
-    free = np.ones(len(coordinates), bool)
-    free[: population.used.size] = population.used.ravel() > 0
+    free = population.free.ravel()[: len(coordinates)]
     if free.sum() <= LEADERS:
         return flat(population)
     curvatures = _curvatures(population, group, latent, slope)
