@@ -12,7 +12,7 @@ from toys import GAUSSIAN, measurements
 
 import riskjax as rj
 
-Y = np.random.default_rng(0).normal(1, 1.2, (45, 1))
+Y = np.random.default_rng(0).normal(1, 1.2, (203, 1))
 PROGRAM = """
 import json, re, sys
 import jax

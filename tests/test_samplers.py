@@ -16,8 +16,9 @@ from toys import GAUSSIAN, NOISE, TWO_MODES, measurements, toy
 
 import riskjax as rj
 from riskjax import fitting
-from riskjax.inference import blocked, demc, diagnostics, runtime
+from riskjax.inference import blocked, demc, diagnostics, flows, group_moves, runtime
 from riskjax.inference.request import Request
+from riskjax.inference.target import State
 from riskjax.parameters import free, positive
 
 RNG = np.random.default_rng(0)
@@ -54,17 +55,20 @@ def sampler_of(setup):
     return blocked.Sampler(setup.problem, request)
 
 
-def test_slides_keep_the_posterior_along_a_curved_ridge():
+@pytest.mark.parametrize("flowing", [False, True])
+def test_slides_and_flows_keep_the_posterior_along_a_curved_ridge(flowing, monkeypatch):
     """The data see only x exp(u) + v. With x and v normal given u, the group's posterior is found by weighting."""
     parameters = [free("x", "scaled"), positive("u", "scale"), free("v", "added")]
     agent = toy("product", parameters, lambda p, y: -(((y - p.x * p.u - p.v) / 0.3) ** 2) / 2)
     y, rng = 2 + Y[:6], np.random.default_rng(0)
     priors = {"x": {"sigma": "HalfNormal(1)"}, "v": {"mu": "Normal(0, 0.3)", "sigma": "HalfNormal(0.3)"}}
+    monkeypatch.setattr(blocked, "LARGE", 0 if flowing else 100)
     sampler = sampler_of(fitting.set_up(agent, measurements(y), priors=priors))
     sampler.slowness = 2
     sampler.warm_up()
     draws = sampler.sample(8000)
-    assert sampler.carry.edges[3] == pytest.approx(0.5) and np.abs(sampler.carry.ridge.surface[:, 0]).max() > 0
+    assert sampler.carry.edges[3:5] == pytest.approx([0.1 if flowing else 0.5, 0.5])
+    assert np.abs(sampler.carry.ridge.surface[:, 0]).max() > 0
 
     mu = rng.normal(size=(3, 200_000)) * [[1], [1], [0.3]]
     sigma = np.abs(rng.normal(size=mu.shape)) * [[1], [0.2], [0.3]]
@@ -74,6 +78,36 @@ def test_slides_keep_the_posterior_along_a_curved_ridge():
     weight = np.prod([weights @ law.pdf(one) for one in y[:, 0]], axis=0)
     for found, values in zip(draws.group.reshape(6, -1), [*mu, *sigma], strict=True):
         assert_moments(found, values, weight / weight.sum())
+
+
+def test_a_flow_can_be_undone_and_knows_its_jacobian():
+    agent, rng = toy("two", [free("x", "first"), free("y", "second")], lambda p, y: 0 * p.x), np.random.default_rng(0)
+    population = fitting.set_up(agent, measurements(np.ones((2, 2)))).problem.population
+    flow = flows.Flow(*(part + 0.3 * rng.normal(size=part.shape) for part in flows.still(population)))
+    old, new = jax.numpy.asarray(rng.uniform(0.3, 0.9, (2, *population.broad.shape, 1)))
+
+    @jax.jit
+    def moved(scores, old, new):
+        mean, sd = population.moments(new)
+        shift, log_jacobian = flows.move(population, flow, old, new, mean + sd * scores)
+        return scores + shift / sd, log_jacobian.sum()
+
+    scores = rng.normal(size=(2, 2, 1, 2))
+    there, log_jacobian = moved(scores, old, new)
+    assert np.abs(there - scores).max() > 0.1
+    np.testing.assert_allclose(moved(there, new, old)[0], scores, atol=1e-5)
+    matrix = jax.jacfwd(lambda scores: moved(scores, old, new)[0])(scores).reshape(8, 8)
+    assert np.linalg.slogdet(matrix)[1] == pytest.approx(float(log_jacobian), abs=1e-4)
+
+
+def test_a_large_cohort_that_flows_has_the_exact_posterior():
+    y = 0.5 + np.hypot(0.25, NOISE) * np.random.default_rng(4).normal(size=(200, 1))
+    sampler, (mu, sigma, weight, _) = sampler_of(fitting.set_up(GAUSSIAN, measurements(y))), exact(y)
+    sampler.warm_up()
+    draws = sampler.sample(4000)
+    assert sampler.flow.field.any()
+    assert_moments(draws.group[0], mu, weight)
+    assert_moments(draws.group[1], sigma, weight)
 
 
 @pytest.mark.parametrize("ess", [300.0, 50.0])
@@ -108,7 +142,9 @@ def test_distant_narrow_modes_get_their_weights():
     np.testing.assert_allclose((fit.by_run("x") > 0).mean(axis=1), shares, atol=0.04)
 
 
-def test_three_sessions_groups_and_coupled_parameters_agree_with_nuts():
+@pytest.mark.parametrize("large", [100, pytest.param(0, marks=pytest.mark.slow)])
+def test_three_sessions_groups_and_coupled_parameters_agree_with_nuts(large, monkeypatch):
+    monkeypatch.setattr(blocked, "LARGE", large)
     agent = toy("sum", [free("x", "first"), free("y", "second")], lambda p, y: -((y - p.x - 0.5 * p.y) ** 2))
     rng = np.random.default_rng(2)
     y = rng.normal(size=(14, 1)) + 0.8 * rng.normal(size=(14, 3))
@@ -130,6 +166,25 @@ def test_three_sessions_groups_and_coupled_parameters_agree_with_nuts():
         ["p0", 1],
         ["p1", 3],
     ]
+
+
+def test_an_sd_near_zero_does_not_throw_the_coefficients():
+    data, rng = measurements(np.ones((14, 3))), np.random.default_rng(0)
+    people = data.runs[["subject"]].drop_duplicates().assign(group=["a", "b"] * 7)
+    population = fitting.set_up(
+        GAUSSIAN, data, formula="~ group", covariates=people, group_sd="group"
+    ).problem.population
+    group = np.zeros((*population.broad.shape, 2000), np.float32)
+    sigma = population.split(group)[1]
+    sigma[:], sigma[0, 2], group[-3:] = rng.uniform(0.1, 1, sigma.shape), np.geomspace(3e-4, 0.3, 2000), 0.95
+    sd, rows = population.moments(group)[1], population.factor(group)
+    scores = rng.normal(size=sd.shape)
+    scores = np.stack([sum(weight[..., None] * scores[s] for s, weight in enumerate(row)) for row in rows])
+    state = State((sd * scores).astype(np.float32), None, group)
+    for noise in rng.normal(size=(20, group_moves.noise_size(population), 1, 2000)):
+        state = jax.jit(group_moves.given_people)(noise, population, state)
+    drawn = population.split(state.group)[0]
+    assert np.abs(drawn).max() < 4 and (drawn[..., -1] != 0).all()
 
 
 def test_calibration():

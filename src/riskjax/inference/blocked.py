@@ -14,12 +14,12 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from riskjax.inference import chains, diagnostics, group_steps, learning, ridges, runtime
+from riskjax.inference import chains, diagnostics, flows, group_steps, learning, ridges, runtime
 from riskjax.inference.chains import CALL, Runner
 from riskjax.inference.person_moves import Mix
 from riskjax.inference.placement import Placement
 from riskjax.inference.request import Request, Shortfall
-from riskjax.inference.target import CHAINS, Draws, Source
+from riskjax.inference.target import CHAINS, Draws, Source, State
 
 WINDOW = 800
 # Annealing runs for each person. With pooling there are more, as a missed mode would bias the group too.
@@ -27,6 +27,7 @@ SCOUTS = {True: 96, False: 56}
 # The autocorrelation time, in kept draws, at which R-hat stays under 1.01 in nearly every run of 4 x 1,000.
 AIM = 2.5
 # A large cohort's draws are dear, and its group quantities are few enough to pass at a higher time.
+# Its group's posterior is also narrow enough for one flow to serve throughout.
 LARGE, LARGE_AIM = 192, 3.5
 # Up to so many likelihoods a draw, sampling costs less than starting up, and a pooled fit aims lower.
 CHEAP, CHEAP_AIM = 2800, 1.4
@@ -83,7 +84,8 @@ class Sampler:
         self.summary = learning.blank(self.population)
         self.scout_count = SCOUTS[self.population.pooled]
         self.scouts: Draws | None = None
-        self.carry = group_steps.initial(request.rng, self.population)
+        self.flow = flows.still(self.population) if self.population.pooled and len(self.slot) > LARGE else None
+        self.carry = group_steps.initial(request.rng, self.population, self.flow)
         self.sweeps, self.carries, self.slowness = 8, 2, 0
 
     def _run(self, draws: int, mix: Mix = chains.SAMPLE, adapt: float = 0.4) -> Draws:
@@ -105,19 +107,23 @@ class Sampler:
         time = np.quantile(_person_times(window)[self.slot], 0.98 if self.population.pooled else 0.8)
         group = diagnostics.autocorrelation_time(window.group).max() if self.population.pooled else 0
         self._escalate(settled and group * self.sweeps > SLOW)
-        self._learn(window, afresh=afresh)
+        self._learn(window, afresh=afresh, settled=settled)
         return self.sweeps * np.array([time, group])
 
     def _escalate(self, slow: bool) -> None:
         self.slowness = min(self.slowness + bool(slow), len(SLIDES) - 1)
 
-    def _learn(self, draws: Draws, *, afresh: bool) -> None:
+    def _learn(self, draws: Draws, *, afresh: bool, settled: bool) -> None:
         population = self.population
         self.summary = learning.learn(population, self.summary, draws, self.scouts, afresh=afresh)
         if population.pooled:
             need = group_steps.need(population, self.summary, draws)
-            ridge = self._ridge(draws) if self.slowness else None
-            self.carry = group_steps.carry(population, self.summary, draws.group, need, ridge)
+            ridge, count = None, 128 if len(self.slot) <= LARGE else 48
+            if self.slowness:
+                ridge = ridges.learn(population, draws, *self._with_slopes(draws, count))
+            if self.flow is not None and self.scouts is not None and (afresh or settled):
+                self.flow = flows.learn(population, *self._with_slopes(draws, WINDOW))
+            self.carry = group_steps.carry(population, self.summary, draws.group, need, ridge, self.flow)
             self.carries = SLIDES[self.slowness] + (4 if need.max() > 25 else 2 if need.max() > 6 else 1)
 
     def _recall_laggards(self, draws: Draws) -> None:
@@ -131,11 +137,10 @@ class Sampler:
             last = Draws(*(part[..., -1:] for part in draws))
             self.states = [last.states(own) for own in np.arange(self.total).reshape(len(self.states), -1)]
 
-    def _ridge(self, draws: Draws) -> ridges.Ridge:
-        put, count = self.runner.placement, draws.group[0, 0].size
-        state = draws.states(np.linspace(0, count - 1, 128 if len(self.slot) <= LARGE else 48).astype(int))
-        slopes = put.fetch(ridges.slopes(self.runner.target, put.people(state.latent)))
-        return ridges.learn(self.population, draws, state.group, state.latent, slopes)
+    def _with_slopes(self, draws: Draws, count: int) -> tuple[State, np.ndarray]:
+        """So many of the draws, and the log-likelihood's gradient at each."""
+        states = draws.states(np.linspace(0, draws.group[0, 0].size - 1, count).astype(int))
+        return states, self.runner.slopes(states.latent)
 
     def _scout(self) -> Draws:
         """The ends of many annealing runs, under a somewhat wider copy of each chain's population."""
@@ -187,7 +192,7 @@ class Sampler:
         discard = ess < diagnostics.MIN_ESS / 2 or not short
         if discard and self.population.pooled:
             self._recall_laggards(draws)
-        self._learn(Draws(*(part[..., ::every] for part in draws)), afresh=True)
+        self._learn(Draws(*(part[..., ::every] for part in draws)), afresh=True, settled=True)
         self.sweeps *= 2
         if discard:
             # One stuck chain needs only the new proposals. If the typical chain is slow, go slower at once.

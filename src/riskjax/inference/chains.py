@@ -1,7 +1,11 @@
 """Running the blocked sampler's compiled program: dispersed starts, plans, and calls spread over the cores."""
 
+import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import jax
 import numpy as np
 from tqdm import tqdm
 
@@ -15,6 +19,8 @@ from riskjax.inference.target import IMPOSSIBLE, Draws, State, Target
 
 # The draws in one call. Between calls the host can show progress and hear Ctrl-C.
 CALL = 25
+# The states whose gradients one call finds.
+SLOPES = 16
 SAMPLE = Mix(0.85, np.log(0.3), np.log(1.2))
 
 
@@ -39,6 +45,11 @@ def plan(sweeps: int, mix: Mix = SAMPLE, *, power: Any = None, carries: int | No
     return Plan(power, np.int32(sweeps), Mix(*map(real, mix)), free, np.int32(carries or 0), real(adapt))
 
 
+@runtime.compiled()
+def _slopes(target: Target, latent: jax.Array) -> jax.Array:
+    return jax.grad(lambda latent: target.log_likelihoods(latent).sum())(latent)
+
+
 class Runner:
     """Advances sets of chains on one posterior, each set on a core of its own."""
 
@@ -48,11 +59,15 @@ class Runner:
         self.step = group_steps.first_sizes(target.population)
         self._compiled = False
 
+    def _each(self, function: Callable, items: list) -> list:
+        """On every core, unless devices share the people: those must be called in one order."""
+        return list(map(function, items)) if self.placement.count > 1 else runtime.in_parallel(function, items)
+
     def run(self, states: list[State], summary: learning.Summary, carry: Carry | None, plan: Plan, calls: int) -> Draws:
         """Returns the draws, and leaves the chains' last states in `states`."""
         put = self.placement
         if carry is not None:
-            carry = Carry(*put.people(carry[:3]), *put.whole(carry[3:]))
+            carry = Carry(*put.people(carry[:4]), *put.whole(carry[4:]))
         fixed = self.target, put.people(learning.proposal(summary)), carry
         seeds = runtime.keys(self.rng, len(states), calls)
         chains, length = states[0].group.shape[-1], len(plan.power)
@@ -64,7 +79,10 @@ class Runner:
             return put.fetch(sweeps.advance(seed, *fixed, plan, put.state(states[job]), step))
 
         if not self._compiled:  # Threads that met an uncompiled program would each compile it.
-            advance(0, 0, plan._replace(sweeps=np.int32(0)))
+            first: list[Callable] = [partial(advance, 0, 0, plan._replace(sweeps=np.int32(0)))]
+            if carry is not None and carry.flow is not None:
+                first.append(partial(self.slopes, states[0].latent[:, :, [0] * SLOPES]))
+            self._each(operator.call, first)
             self._compiled = True
 
         def work(job: int) -> None:
@@ -82,3 +100,12 @@ class Runner:
         runtime.in_parallel(work, range(len(states)))
         self.step = np.exp(np.log(np.array(steps)).mean(axis=0))
         return draws
+
+    def slopes(self, latent: np.ndarray) -> np.ndarray:
+        """The log-likelihood's gradient at a multiple of `SLOPES` states."""
+
+        def at(part: np.ndarray) -> np.ndarray:
+            return self.placement.fetch(_slopes(self.target, self.placement.people(part)))
+
+        first, *rest = np.split(latent, latent.shape[2] // SLOPES, axis=2)
+        return np.nan_to_num(np.concatenate([at(first), *self._each(at, rest)], axis=2), posinf=0, neginf=0)

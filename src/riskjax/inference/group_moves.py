@@ -6,9 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from riskjax.inference import ridges
+from riskjax.inference import flows, ridges
 from riskjax.inference.population import Population
 from riskjax.inference.target import State, Target
+
+# The direction in which people follow the flow.
+FLOWING = -ridges.LEADERS - 1
 
 
 class Site(NamedTuple):
@@ -31,8 +34,10 @@ class Carry(NamedTuple):
         follow: [session, parameter moved, parameter, 1, slot]: how far each other one follows when one is
             moved, per unit of the follower's variance under its prior times `own`.
         own: The precision of the sites with the other parameters held fixed.
+        flow: For a large cohort; otherwise None.
         factor: [direction, entry, parameter, noise]: the steps. Direction p changes parameter p's group
-            vector. The next changes every coefficient and nothing else. The rest slide along `ridge`.
+            vector. The next changes every coefficient and nothing else. The next changes every coefficient and
+            SD, and people follow `flow`. The rest slide along `ridge`.
         inverse, centre: `inverse` turns the group's offset from `centre` [entry, parameter] into the noise that
             `factor` would turn into it. Where it is 0, a step is a plain random walk.
         edges: [direction]: the cumulative chance of each.
@@ -41,6 +46,7 @@ class Carry(NamedTuple):
     site: Site
     follow: Any
     own: Any
+    flow: flows.Flow | None
     factor: Any
     inverse: Any
     centre: Any
@@ -95,9 +101,11 @@ def _draw_coefficients(noise: Array, population: Population, state: State) -> Ar
         root = jnp.linalg.cholesky(precision)
         shaken = pull + (root * noise[..., None, :]).sum(-1)
         change = jax.scipy.linalg.cho_solve((root, True), shaken[..., None])[..., 0]
-    # With an SD near 0 or a correlation near 1 the factorisation can fail. Staying put is then a valid move,
-    # because whether it fails does not depend on the coefficients.
-    return jnp.moveaxis(present + jnp.where(jnp.isfinite(change), change, 0), -1, 0)
+        # With an SD near 0 or a correlation near 1, rounding swamps a pivot. Staying put is then a valid move,
+        # because whether it does so does not depend on the coefficients.
+        pivots = jnp.einsum("...ii->...i", root) ** 2 / jnp.einsum("...ii->...i", precision)
+        change = jnp.where((pivots > 1000 * jnp.finfo(root.dtype).eps).all(axis=-1, keepdims=True), change, 0)
+    return jnp.moveaxis(present + change, -1, 0)
 
 
 def _walk_spreads(steps: Array, population: Population, group: Array, latent: Array) -> Array:
@@ -150,12 +158,18 @@ def carrying_people(
     slid, log_volume = ridges.slide(population, carry.ridge, state.group, size[-ridges.LEADERS :])
     group = jnp.where(slides[None, None], slid, stepped)
 
-    site = Site(*(jnp.where(slides[None, None, :, None], 0, part) for part in carry.site))
+    flowing = direction[FLOWING]
+    in_full = (slides | flowing)[None, None, :, None]
+    site = Site(*(jnp.where(in_full, 0, part) for part in carry.site))
     shifts, log_jacobian = _transport(population, site, state.group, group, state.latent)
     followed = sum(carry.follow[:, p] * shifts[:, p, None] for p in range(shifts.shape[1]))
     # A follower's own SD is the same before and after the step, so the move can be undone exactly.
     variance = 1 / (carry.own + population.conditional(state.group, state.latent)[1] ** -2)
-    latent = state.latent + shifts + jnp.where(slides[None, None, :, None], 0, followed * variance)
+    latent = state.latent + shifts + jnp.where(in_full, 0, followed * variance)
+    if carry.flow is not None:
+        old = jnp.where(flowing[None, None], state.group, group)
+        shifts, log_stretch = flows.move(population, carry.flow, old, group, latent)
+        latent, log_jacobian = latent + shifts, log_jacobian + log_stretch.sum(axis=0) / len(log_jacobian)
     log_likelihood = target.log_likelihoods(latent)
     # Differences are taken person by person, so float32 stays accurate over many thousands.
     prior = population.log_density(group, latent) - population.log_density(state.group, state.latent)

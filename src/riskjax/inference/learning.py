@@ -9,6 +9,7 @@ from riskjax.inference import runtime
 from riskjax.inference.group_moves import Site
 from riskjax.inference.mixture import Mixture, Points
 from riskjax.inference.person_moves import Proposal
+from riskjax.inference.placement import slots_last
 from riskjax.inference.population import Population
 from riskjax.inference.target import Draws
 
@@ -113,10 +114,6 @@ def learn(population: Population, known: Summary, draws: Draws, scouts: Draws | 
 
     parts = runtime.in_parallel(of, runtime.batches(len(population.real), max(32 // population.sessions, 1)))
     return jax.tree.map(lambda *pieces: np.concatenate(pieces, axis=1), *parts)
-
-
-def slots_last(part: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(np.moveaxis(part, 1, -1)[..., None, :], runtime.float_type())
 
 
 def proposal(summary: Summary) -> Proposal:

@@ -8,7 +8,13 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from riskjax.inference import runtime
 from riskjax.inference.target import State, Target
+
+
+def slots_last(part: np.ndarray) -> np.ndarray:
+    """[session, slot, ...] as [session, ..., 1, slot], which broadcasts over chains."""
+    return np.ascontiguousarray(np.moveaxis(part, 1, -1)[..., None, :], runtime.float_type())
 
 
 class Placement:

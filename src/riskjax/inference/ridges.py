@@ -8,14 +8,13 @@ that is a polynomial in the leaders. That is a shear: it keeps volume, and the o
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from riskjax.inference import diagnostics, runtime
 from riskjax.inference.population import Population
-from riskjax.inference.target import Draws, Target
+from riskjax.inference.target import Draws, State
 
 LEADERS, DEGREE = 4, 3
 # The surface bends only in so many of the stiffest directions, which keeps it quick to fit in a large design.
@@ -71,18 +70,12 @@ def flat(population: Population) -> Ridge:
     return Ridge(*(np.zeros(shape, runtime.float_type()) for shape in shapes))
 
 
-@runtime.compiled()
-def slopes(target: Target, latent: Array) -> Array:
-    """The log-likelihood's gradient, shaped like `latent`."""
-    return jax.grad(lambda latent: target.log_likelihoods(latent).sum())(latent)
-
-
 def _curvatures(population: Population, group: np.ndarray, latent: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """What a slide meets at each state [state, coordinate, coordinate]: the scatter of the people's gradients.
 
     Along a ridge each person's gradient vanishes, however noisy the others are.
     """
-    slope, mean = np.nan_to_num(slope.astype(float), posinf=0, neginf=0) * population.real, population.moments(group)[0]
+    slope, mean = slope.astype(float) * population.real, population.moments(group)[0]
     unit = _coordinates(population, group)[1]
     by_mean = np.einsum("sqn,spcn->qpcn", population.design, slope) * unit[..., None]
     by_sd = (population.member[:, None, None, None] * slope * (latent - mean)).reshape(-1, *slope.shape[1:])
@@ -115,8 +108,9 @@ def _surface(leaders: np.ndarray, curvatures: np.ndarray, ahead: np.ndarray, asi
     return surface, ((curvatures @ tangents) * tangents).sum(axis=1).mean(axis=0)
 
 
-def learn(population: Population, draws: Draws, group: np.ndarray, latent: np.ndarray, slope: np.ndarray) -> Ridge:
-    """The ridge along which `draws` mixed worst, from the gradients at the states (`group`, `latent`)."""
+def learn(population: Population, draws: Draws, states: State, slope: np.ndarray) -> Ridge:
+    """The ridge along which `draws` mixed worst, from the gradients at `states`."""
+    latent, _, group = states
     coordinates, unit = _coordinates(population, group)
     free = population.free.ravel()[: len(coordinates)]
     if free.sum() <= LEADERS:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from riskjax.inference import group_moves, person_moves, runtime
@@ -14,8 +15,9 @@ from riskjax.inference.target import State, Target
 
 # The group's moves number their keys from here, clear of the people's.
 GROUP_USES = 1000
-# At this size, three steps in four are fresh draws. The rest lead a chain out of a heavy tail.
-LONGEST_STEP = 3
+# At the first size, three steps in four are fresh draws. The rest lead a chain out of a heavy tail.
+# A step of the whole group at once needs more of those.
+LONGEST_STEP, LONGEST_FLOW = 3, 1.5
 
 
 class Plan(NamedTuple):
@@ -49,6 +51,9 @@ def move_group(
     _, parameters, chains = state.group.shape
     given = group_moves.noise_size(target.population) * parameters
 
+    longest = np.full(step.shape, LONGEST_STEP, step.dtype)
+    longest[group_moves.FLOWING] = LONGEST_FLOW
+
     def move(turn: Array, chain: tuple[State, Array]) -> tuple[State, Array]:
         key = stream(seed, count, GROUP_USES + turn)
         uniform = person_moves.uniforms(key, (max(given, carry.factor.shape[-1] + 3) + 1, chains), step.dtype)
@@ -62,7 +67,7 @@ def move_group(
             own = noise[: carry.factor.shape[-1] + 3]
             state, direction, accepted = group_moves.carrying_people(own, uniform[0], target, carry, step, state)
             step *= jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
-            return state, jnp.minimum(step, LONGEST_STEP)
+            return state, jnp.minimum(step, longest)
 
         return jax.lax.cond(turn == 0, given_people, with_people, *chain)
 
