@@ -47,13 +47,13 @@ def move(population: Population, flow: Flow, old: Array, new: Array, latent: Arr
     """The shift of `latent`, which has been carried in full from the `old` group to the `new`, and its log Jacobian."""
     (before, spread), (mean, sd) = population.moments(old), population.moments(new)
     causes = jnp.concatenate([mean - before, sd - spread], axis=1)
-    rates = sum(flow.field[:, cause] * causes[:, cause, None, None, None] for cause in range(causes.shape[1]))
+    rates: Any = sum(flow.field[:, cause] * causes[:, cause, None, None, None] for cause in range(causes.shape[1]))
     start, order = ((latent - mean) / sd - flow.centre) / flow.width, np.arange(latent.shape[1], dtype=np.int32)
 
     def half_step(reached: tuple[Array, Array], moved: Array) -> tuple[tuple[Array, Array], None]:
         scores, log_jacobian = reached
         own, others = rates[:, moved], _bounded(scores)
-        total = sum(own[:, :, term] * jnp.where(term == moved, 1, others[:, term, None]) for term in order)
+        total: Any = sum(own[:, :, term] * jnp.where(term == moved, 1, others[:, term, None]) for term in order)
         shift, stretch = total[:, 0] / 4, total[:, 1] / 2
         scores = scores.at[:, moved].set((scores[:, moved] + shift) * jnp.exp(stretch) + shift)
         return (scores, log_jacobian + stretch), None

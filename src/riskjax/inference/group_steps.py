@@ -60,7 +60,7 @@ def carry(
     return Carry(site, follow, own, flow, factor, inverse, centre, edges, ridge)
 
 
-def initial(rng: np.random.Generator, population: Population, flow: flows.Flow | None) -> Carry | None:
+def initial(rng: np.random.Generator, population: Population, flow: flows.Flow | None = None) -> Carry | None:
     """Before anything is known: a random walk that carries everyone in full."""
     if not population.pooled:
         return None
