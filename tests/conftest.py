@@ -8,6 +8,8 @@ import pytest
 import riskjax as rj
 
 os.environ["MPLBACKEND"] = "Agg"
+# Otherwise the first process takes most of a GPU's memory.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 # Workers and the commands that tests start share one cache, and leave the user's alone.
 if "PYTEST_XDIST_WORKER" not in os.environ:
     _cache = tempfile.TemporaryDirectory()

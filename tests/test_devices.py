@@ -16,6 +16,7 @@ Y = np.random.default_rng(0).normal(1, 1.2, (203, 1))
 PROGRAM = """
 import json, re, sys
 import jax
+jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
 if len(sys.argv) > 1:
     jax.distributed.initialize(sys.argv[1], 2, int(sys.argv[2]), coordinator_bind_address=sys.argv[1])

@@ -100,12 +100,22 @@ def test_a_flow_can_be_undone_and_knows_its_jacobian():
     assert np.linalg.slogdet(matrix)[1] == pytest.approx(float(log_jacobian), abs=1e-4)
 
 
-def test_a_large_cohort_that_flows_has_the_exact_posterior():
+@jax.custom_vjp
+def square(x):
+    return x**2
+
+
+square.defvjp(lambda x: (x**2, x), lambda x, weight: (2 * x * weight,))
+NO_GRADIENT = toy("no_gradient", [free("x", "mean")], lambda p, y: -square((y - p.x) / NOISE) / 2)
+
+
+@pytest.mark.parametrize("agent", [GAUSSIAN, NO_GRADIENT], ids=["flowing", "no gradient"])
+def test_a_large_cohort_has_the_exact_posterior(agent):
     y = 0.5 + np.hypot(0.25, NOISE) * np.random.default_rng(4).normal(size=(200, 1))
-    sampler, (mu, sigma, weight, _) = sampler_of(fitting.set_up(GAUSSIAN, measurements(y))), exact(y)
+    sampler, (mu, sigma, weight, _) = sampler_of(fitting.set_up(agent, measurements(y))), exact(y)
     sampler.warm_up()
     draws = sampler.sample(4000)
-    assert sampler.flow.field.any()
+    assert sampler.flow.field.any() == (agent is GAUSSIAN)
     assert_moments(draws.group[0], mu, weight)
     assert_moments(draws.group[1], sigma, weight)
 

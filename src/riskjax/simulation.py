@@ -28,11 +28,12 @@ class Simulation(Cohort):
 
 
 @runtime.compiled("agent", "steps", "times")
-def _play(agent: Agent, switches: Any, seed: Any, values: Any, schedules: Any, steps: int, times: bool) -> Any:
+def _play(agent: Agent, switches: Any, seeds: Any, values: Any, schedules: Any, steps: int, times: bool) -> Any:
     def one(key: Any, values: Any, schedule: Any) -> Any:
         return scans.play(agent, key, dict(zip(agent.names, values, strict=True)), schedule, steps, switches)
 
-    trials, going = jax.vmap(one)(jax.random.split(seed, len(values)), values, schedules)
+    keys = jax.vmap(lambda seed: jax.random.split(seed, BATCH))(seeds).reshape(len(values), -1)
+    trials, going = jax.vmap(one)(keys, values, schedules)
     # Drawing a time costs a hundred times more than drawing the choice; XLA drops it if nothing uses it.
     return (trials._replace(rt=0 * trials.reward) if agent.timed and not times else trials), going
 
@@ -50,7 +51,7 @@ def play(
 
     They are played in batches of one size, and of few lengths, so that compiled programs are used again.
     """
-    longest, batch = agent.task.steps(schedules), BATCH if runtime.on_cpu() else 64 * BATCH
+    longest, batch = agent.task.steps(schedules), BATCH if runtime.on_cpu() else 16 * BATCH
     steps = -(-longest // 20) * 20 if longest <= 120 else packed.rounded_up(longest)
     schedules = jax.tree.map(
         lambda part: part[which].astype(jax.dtypes.canonicalize_dtype(part.dtype), copy=False), schedules
@@ -59,8 +60,9 @@ def play(
     def batch_from(first: int) -> tuple[Any, np.ndarray]:
         runs = np.arange(first, first + batch)
         inputs = jax.tree.map(lambda part: part[runs % len(which)], (values.T, schedules))
-        key = seed + np.array([0, first], np.uint32)
-        trials, going = jax.device_get(_play(agent.program, dict(agent.switches), key, *inputs, steps, times))
+        # So that every device, whatever its batch, gives a run the same key.
+        seeds = seed + np.outer(runs[::BATCH], [0, 1]).astype(np.uint32)
+        trials, going = jax.device_get(_play(agent.program, dict(agent.switches), seeds, *inputs, steps, times))
         going = going & (runs < len(which))[:, None]
         return jax.tree.map(lambda part: part[going], trials), np.repeat(runs, going.sum(axis=1))
 

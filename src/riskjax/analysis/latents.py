@@ -1,6 +1,5 @@
 """Trial-by-trial latent values, averaged over the posterior, for use as regressors."""
 
-from functools import partial
 from typing import Any
 
 import jax
@@ -18,7 +17,7 @@ from riskjax.tasks.decks import DECKS
 BATCH = 16
 
 
-@partial(jax.jit, static_argnames="agent")
+@runtime.compiled("agent")
 def _mean_traces(agent: Agent, switches: Any, values: Any, trials: Any) -> Any:
     """For `values` [run, draw, parameter] and `trials` [run, trial]."""
 

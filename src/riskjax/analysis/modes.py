@@ -39,7 +39,8 @@ def _peaks(fit: Fit, mean: np.ndarray, sd: np.ndarray, prior_weight: float) -> t
             (key, target, half, own_scale, np.float32(prior_weight))
             for key, half in zip(keys, (own_starts[:, ::2], own_starts[:, 1::2]), strict=True)
         ]
-        optimise.peaks.lower(*halves[0]).compile()  # Once, and not in each thread.
+        # Compiled once, and not in each thread.
+        optimise.peaks.program().lower(*halves[0]).compile()  # type: ignore[attr-defined]
         ends = runtime.in_parallel(lambda half: jax.device_get(optimise.peaks(*half)), halves)
         points, tops = (np.stack(parts)[..., slot] for parts in zip(*ends, strict=True))
         found.append((np.where(tops[0] >= tops[1], *points), tops.max(axis=0)))

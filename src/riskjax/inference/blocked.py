@@ -16,6 +16,7 @@ import numpy as np
 
 from riskjax.inference import chains, diagnostics, flows, group_steps, learning, ridges, runtime
 from riskjax.inference.chains import CALL, Runner
+from riskjax.inference.group_moves import FLOWING
 from riskjax.inference.person_moves import Mix
 from riskjax.inference.placement import Placement
 from riskjax.inference.request import Request, Shortfall
@@ -39,7 +40,7 @@ SLOW = 150
 SLIDES = (0, 2, 6)
 # How far behind the best, in SDs of one chain's total log-likelihood, a chain is given up in warm-up.
 LAGGING = 5
-# The people, and the draws of each, that one call of `refresh` moves.
+# The people, and the draws of each, that one call of `refresh` moves on a CPU.
 FEW, DRAWS_AT_ONCE = 8, 50
 
 GROPE = Mix(0.1, np.log(0.01), 0.0)
@@ -123,7 +124,8 @@ class Sampler:
                 ridge = ridges.learn(population, draws, *self._with_slopes(draws, count))
             if self.flow is not None and self.scouts is not None and (afresh or settled):
                 self.flow = flows.learn(population, *self._with_slopes(draws, WINDOW))
-            self.carry = group_steps.carry(population, self.summary, draws.group, need, ridge, self.flow)
+            step = self.runner.step[FLOWING]
+            self.carry = group_steps.carry(population, self.summary, draws.group, need, ridge, self.flow, step)
             self.carries = SLIDES[self.slowness] + (4 if need.max() > 25 else 2 if need.max() > 6 else 1)
 
     def _recall_laggards(self, draws: Draws) -> None:
@@ -211,12 +213,14 @@ class Sampler:
         Each move leaves the posterior as it is, so the draws stay exact and become less dependent.
         """
         assert self.scouts is not None
-        count, batches = draws.group[0, 0].size, np.split(people, range(FEW, len(people), FEW))
+        count = draws.group[0, 0].size
+        few, at_once = (FEW, DRAWS_AT_ONCE) if runtime.on_cpu() else (4 * FEW, count)
+        batches = np.split(people, range(few, len(people), few))
         self.request.stage(f"refining {len(people)} people", 2 * count * len(batches))
         for part in batches:
             # Repeats fill the last batch, so that one size is compiled.
-            members = np.resize(part, FEW)
-            target, slot = self.source.target(DRAWS_AT_ONCE, people=members)
+            members = np.resize(part, few)
+            target, slot = self.source.target(at_once, people=members)
             target = replace(target, population=target.population.fixed())
             order = np.argsort(slot)
             slots, fresh = self.slot[members[order]], order < len(part)
@@ -225,7 +229,7 @@ class Sampler:
             own, scouts = draws.of_slots(slots), self.scouts.of_slots(slots)
             for _ in range(2):
                 summary = learning.learn(target.population, summary, own, scouts, afresh=True)
-                states = [own.states(chosen) for chosen in np.arange(count).reshape(-1, DRAWS_AT_ONCE)]
+                states = [own.states(chosen) for chosen in np.arange(count).reshape(-1, at_once)]
                 moved = runner.run(states, summary, None, chains.plan(moves // 2, power=[1]), 1)
                 own = Draws(*(new.reshape(old.shape) for new, old in zip(moved, own, strict=True)))
             draws.latent[:, :, slots[fresh]] = own.latent[:, :, fresh]

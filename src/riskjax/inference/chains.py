@@ -102,10 +102,17 @@ class Runner:
         return draws
 
     def slopes(self, latent: np.ndarray) -> np.ndarray:
-        """The log-likelihood's gradient at a multiple of `SLOPES` states."""
+        """The log-likelihood's gradient at a multiple of `SLOPES` states, and 0 wherever it has none."""
+        slopes = np.zeros_like(latent)
 
-        def at(part: np.ndarray) -> np.ndarray:
-            return self.placement.fetch(_slopes(self.target, self.placement.people(part)))
+        def fill(first: int) -> None:
+            states = np.s_[:, :, first : first + SLOPES]
+            found = self.placement.fetch(_slopes(self.target, self.placement.people(latent[states])))
+            slopes[states] = np.nan_to_num(found, posinf=0, neginf=0)
 
-        first, *rest = np.split(latent, latent.shape[2] // SLOPES, axis=2)
-        return np.nan_to_num(np.concatenate([at(first), *self._each(at, rest)], axis=2), posinf=0, neginf=0)
+        try:
+            fill(0)
+        except (TypeError, ValueError, NotImplementedError):  # How JAX refuses a custom VJP or a callback.
+            return slopes
+        self._each(fill, list(range(SLOPES, latent.shape[2], SLOPES)))
+        return slopes

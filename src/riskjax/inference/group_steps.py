@@ -12,8 +12,8 @@ from riskjax.inference.target import Draws
 
 # Proposals are this much wider than the draws that they are learnt from.
 WIDER = 1.1
-# Once a flow has been learnt, this share of the steps use it.
-FLOW_SHARE = 0.8
+# The share of steps that use a learnt flow, and the step size below which it earns only a part of that.
+FLOW_SHARE, SHORT_FLOW = 0.8, 0.3
 
 
 def need(population: Population, summary: Summary, draws: Draws) -> np.ndarray:
@@ -34,6 +34,7 @@ def carry(
     need: np.ndarray,
     ridge: ridges.Ridge | None = None,
     flow: flows.Flow | None = None,
+    flow_step: float = 1,
 ) -> Carry:
     """Steps shaped like the draws `group` [entry, parameter, ...], and half the time along `ridge`, if given."""
     group, free = group.reshape(*group.shape[:2], -1), population.free
@@ -49,7 +50,7 @@ def carry(
         root = WIDER * np.linalg.cholesky(covariance + np.diag(0.01 * np.diag(covariance) + 1e-12))
         factor[direction, mask, : len(root)], inverse[direction, mask, : len(root)] = root, np.linalg.inv(root).T
     chances = np.append(need, need.sum() / 6)
-    flowing = FLOW_SHARE if flow is not None and flow.field.any() else 0
+    flowing = FLOW_SHARE * np.clip(flow_step / SHORT_FLOW, 0.25, 1) if flow is not None and flow.field.any() else 0
     chances = np.append((1 - flowing) * chances, flowing * chances.sum())
     ridge = ridges.flat(population) if ridge is None else ridge
     chances = np.append(chances, chances.sum() * ridge.share)

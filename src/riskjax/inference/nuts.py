@@ -70,7 +70,7 @@ def _count(target: Target) -> int:
     return 1 if target.population.pooled else len(target.population.real)
 
 
-@jax.jit
+@runtime.compiled()
 def _start(key: Array, target: Target) -> Chain:
     """A dispersed point, moved by a little gradient ascent to where the first trajectories are sane."""
 
@@ -98,7 +98,7 @@ def _start(key: Array, target: Target) -> Chain:
     return _separately(target, start, jax.random.split(key, _count(target)))
 
 
-@jax.jit
+@runtime.compiled()
 def _advance(key: Array, target: Target, chain: Chain, restart: Any, adapt: Any, thin: Any) -> tuple[Chain, Any, Array]:
     """One call's draws: their positions and states, and how many transitions diverged."""
     begin, update, final = dual_averaging_adaptation(0.85)

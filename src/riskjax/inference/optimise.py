@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from riskjax.inference import runtime
 from riskjax.inference.target import Target
 
 GENERATIONS, STEPS = 350, 100
@@ -55,7 +56,7 @@ def evolve(key: Array, objective: Callable[[Array], Array], points: Array, gener
     return jax.lax.scan(generation, (points, lowest), jax.random.split(key, generations))[0]
 
 
-@jax.jit
+@runtime.compiled()
 def peaks(key: Array, target: Target, starts: Array, scale: Array, prior_weight: Any) -> tuple[Array, Array]:
     """Each person's highest point and its height, from `starts` [parameter, start, slot] in a fixed population.
 
