@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from measure import report, save, whole_process
-from race import race
+from race import CONTENDERS, race
 
 SECTIONS = ("throughput", "fits", "retest", "plum", "sweep", "recovery", "baselines")
 
@@ -134,8 +134,9 @@ def in_a_process(section, size):
 
 
 def baselines(sessions, quick):
-    contenders, chains = ("cold", "warm", "numpyro", "stan")[: 3 if quick else 4], (4, 100 if quick else 1000)
-    return [{"sessions": sessions} | row for row in race("orl", (), 50, sessions, contenders, chains)]
+    contenders = CONTENDERS[: 3 if quick else 4]
+    rows = race("orl", (), 50, sessions, contenders, patience=120 if quick else None)
+    return [{"sessions": sessions} | row for row in rows]
 
 
 def main():

@@ -73,7 +73,7 @@ def _person_variables(setup: Setup, draws: Draws, slot: np.ndarray) -> Iterator[
         def convert(people: slice, values: np.ndarray = values, parameter: Any = parameter) -> None:
             values[people] = to_natural(parameter, values[people], None if fastest is None else fastest[people])
 
-        runtime.in_parallel(convert, runtime.batches(len(values), 128))
+        runtime.in_batches(convert, len(values), 128)
         yield (
             parameter.name,
             Variable.of(("subject", "session"), values, problem.population.pooled or run_of >= 0),

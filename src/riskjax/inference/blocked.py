@@ -32,6 +32,8 @@ AIM = 2.5
 LARGE, LARGE_AIM = 192, 3.5
 # Up to so many likelihoods a draw, sampling costs less than starting up, and a pooled fit aims lower.
 CHEAP, CHEAP_AIM = 2800, 1.4
+# On a GPU every fit does.
+GPU_CHEAP, GPU_AIM = 100_000, 0.7
 # Between kept draws in the first round; later rounds go higher if they must.
 MOST_SWEEPS = 96
 # A group that takes more sweeps than this to mix is taken to lie along a ridge.
@@ -68,7 +70,7 @@ def _person_times(draws: Draws) -> np.ndarray:
         jumps = (np.diff(latent) ** 2).mean(axis=(3, 4)) / (latent.var(axis=(3, 4)) + 1e-30)
         return (4 / np.maximum(jumps, 1e-3) - 1).max(axis=(0, 1))
 
-    return np.concatenate(runtime.in_parallel(of, runtime.batches(draws.latent.shape[2], 64)))
+    return np.concatenate(runtime.in_batches(of, draws.latent.shape[2], 64))
 
 
 class Sampler:
@@ -108,15 +110,16 @@ class Sampler:
         time = np.quantile(_person_times(window)[self.slot], 0.98 if self.population.pooled else 0.8)
         group = diagnostics.autocorrelation_time(window.group).max() if self.population.pooled else 0
         self._escalate(settled and group * self.sweeps > SLOW)
-        self._learn(window, afresh=afresh, settled=settled)
+        # The many chains of a GPU give more draws than the host needs.
+        self._learn(window, afresh=afresh, settled=settled, every=max(window.group[0, 0].size // WINDOW, 1))
         return self.sweeps * np.array([time, group])
 
     def _escalate(self, slow: bool) -> None:
         self.slowness = min(self.slowness + bool(slow), len(SLIDES) - 1)
 
-    def _learn(self, draws: Draws, *, afresh: bool, settled: bool) -> None:
+    def _learn(self, draws: Draws, *, afresh: bool, settled: bool, every: int = 1) -> None:
         population = self.population
-        self.summary = learning.learn(population, self.summary, draws, self.scouts, afresh=afresh)
+        self.summary = learning.learn(population, self.summary, draws.thinned(every), self.scouts, afresh=afresh)
         if population.pooled:
             need = group_steps.need(population, self.summary, draws)
             ridge, count = None, 128 if len(self.slot) <= LARGE else 48
@@ -177,8 +180,10 @@ class Sampler:
 
     def _sweeps_for(self, times: np.ndarray) -> int:
         wanted = (times / [AIM, LARGE_AIM if len(self.slot) > LARGE else AIM]).max()
-        if self.population.pooled:
-            likelihoods = len(self.slot) * self.population.sessions * (1 + self.carries / 4)
+        likelihoods = len(self.slot) * self.population.sessions * (1 + self.carries / 4)
+        if not runtime.on_cpu():
+            wanted = max(wanted, min(times.max() / GPU_AIM, GPU_CHEAP / likelihoods))
+        elif self.population.pooled:
             wanted = max(wanted, min(times.max() / CHEAP_AIM, CHEAP / likelihoods))
         return int(np.clip(math.ceil(wanted), 3, MOST_SWEEPS))
 
@@ -194,7 +199,7 @@ class Sampler:
         discard = ess < diagnostics.MIN_ESS / 2 or not short
         if discard and self.population.pooled:
             self._recall_laggards(draws)
-        self._learn(Draws(*(part[..., ::every] for part in draws)), afresh=True, settled=True)
+        self._learn(draws.thinned(every), afresh=True, settled=True)
         self.sweeps *= 2
         if discard:
             # One stuck chain needs only the new proposals. If the typical chain is slow, go slower at once.

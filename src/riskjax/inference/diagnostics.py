@@ -82,7 +82,7 @@ def _mixing(draws: np.ndarray) -> np.ndarray:
 def mixing(draws: np.ndarray) -> Mixing:
     """R-hat is infinite for a quantity that never moved."""
     flat = draws.reshape(-1, *draws.shape[-2:])
-    parts = runtime.in_parallel(lambda part: _mixing(flat[part]), runtime.batches(len(flat), 32))
+    parts = runtime.in_batches(lambda part: _mixing(flat[part]), len(flat), 32)
     return Mixing(*np.concatenate(parts, axis=1).reshape(2, *draws.shape[:-2]))
 
 
@@ -101,5 +101,5 @@ def describe(draws: np.ndarray) -> dict[str, np.ndarray]:
     def of(part: slice) -> np.ndarray:
         return np.stack([flat[part].mean(axis=1, dtype=float), flat[part].std(axis=1, ddof=1), *hdi(flat[part])])
 
-    values = np.concatenate(runtime.in_parallel(of, runtime.batches(len(flat), 256)), axis=1)
+    values = np.concatenate(runtime.in_batches(of, len(flat), 256), axis=1)
     return dict(zip(("mean", "sd", "hdi_low", "hdi_high"), values, strict=True))

@@ -89,5 +89,5 @@ def learn(population: Population, states: State, slope: np.ndarray) -> Flow:
         field = field.reshape(*field.shape[:3], size, 2, size)
         return Flow(*map(slots_last, (centre[..., 0], width[..., 0], field)))
 
-    parts = runtime.in_parallel(of, runtime.batches(len(population.real), max(32 // population.sessions, 1)))
+    parts = runtime.in_batches(of, len(population.real), max(32 // population.sessions, 1))
     return Flow(*(np.concatenate(pieces, axis=-1) for pieces in zip(*parts, strict=True)))

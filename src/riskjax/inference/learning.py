@@ -112,7 +112,7 @@ def learn(population: Population, known: Summary, draws: Draws, scouts: Draws | 
         learnt = Summary(mixture, own, marginal, follow)
         return jax.tree.map(lambda part: part.reshape(population.sessions, -1, *part.shape[1:]), learnt)
 
-    parts = runtime.in_parallel(of, runtime.batches(len(population.real), max(32 // population.sessions, 1)))
+    parts = runtime.in_batches(of, len(population.real), max(32 // population.sessions, 1))
     return jax.tree.map(lambda *pieces: np.concatenate(pieces, axis=1), *parts)
 
 

@@ -17,6 +17,8 @@ from tqdm import tqdm
 from riskjax.errors import InputError
 
 T = TypeVar("T")
+# More threads than this spend their time waiting for each other between NumPy's short calls.
+NUMPY_THREADS = 6
 # In a thread that `in_parallel` started, `stop` is the event that ends its work.
 _worker = threading.local()
 
@@ -72,7 +74,7 @@ def keys(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)
 
 
-def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+def in_parallel(function: Callable[[Any], T], items: Iterable[Any], threads: int | None = None) -> list[T]:
     """Map over threads. XLA and NumPy release the interpreter's lock, so one CPU device uses every core."""
     items, stop = list(items), threading.Event()
     wide, device = float_type() == np.float64, jax.config.values["jax_default_device"]
@@ -90,7 +92,7 @@ def in_parallel(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         with jax.enable_x64(wide), jax.default_device(device):
             return function(item)
 
-    pool = ThreadPoolExecutor(cores())
+    pool = ThreadPoolExecutor(threads or cores())
     try:
         return list(pool.map(call, items))
     finally:
@@ -104,10 +106,12 @@ def heed_interrupt() -> None:
         raise CancelledError
 
 
-def batches(count: int, most: int) -> list[slice]:
-    """Slices of at most `most` items that cover `count`, and share them evenly among the cores."""
-    pieces = min(-(-count // (most * cores())) * cores(), count)
-    return [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
+def in_batches(function: Callable[[slice], T], count: int, most: int) -> list[T]:
+    """NumPy work on `count` items, in slices of at most `most` that the threads share evenly."""
+    threads = min(cores(), NUMPY_THREADS)
+    pieces = min(-(-count // (most * threads)) * threads, count)
+    slices = [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
+    return in_parallel(function, slices, threads)
 
 
 def keep_compilations() -> None:

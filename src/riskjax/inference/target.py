@@ -126,6 +126,9 @@ class Draws(NamedTuple):
     def of_slots(self, slots: Any) -> "Draws":
         return Draws(self.latent[:, :, slots], self.log_likelihood[:, slots], self.group)
 
+    def thinned(self, every: int) -> "Draws":
+        return Draws(*(part[..., ::every] for part in self))
+
     def states(self, chosen: Any) -> State:
         """The draws `chosen` from all chains laid end to end, each as a chain of its own."""
         latent, log_likelihood, group = (part.reshape(*part.shape[:-2], -1)[..., chosen] for part in self)
