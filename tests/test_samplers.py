@@ -130,7 +130,7 @@ def test_further_rounds_keep_the_posterior(ess):
     assert_moments(draws.group[1], sigma, weight)
 
     before, slot = draws.latent.copy(), sampler.slot[3]
-    sampler.refresh(draws, np.array([3]), 32)
+    sampler.refine(draws, np.array([3]), 32)
     assert np.flatnonzero((draws.latent != before).any(axis=(0, 1, 3, 4))).tolist() == [slot]
     variance = 1 / (NOISE**-2 + draws.group[1, 0] ** -2)
     scores = (

@@ -116,9 +116,11 @@ def pack(
     length, opening = np.where(runs >= 0, run_length[runs], 0), (np.cumsum(run_length) - run_length)[runs]
 
     longest = length.max(axis=2)
-    size = min((100, 50, 20), key=lambda size: (-(-longest // size) * (size + 2)).sum())
+    # Any few people of a cohort get arrays of one shape, and so share a compiled program.
+    room = longest if (run_of >= 0).sum() == len(run_length) else np.full_like(longest, run_length.max())
+    size = min((100, 50, 20), key=lambda size: (-(-room // size) * (size + 2)).sum())
     counts = -(-longest // size)
-    block, part = np.zeros((2, len(runs), rounded_up(int(counts.sum(axis=1).max()))), np.int32)
+    block, part = np.zeros((2, len(runs), rounded_up(int((-(-room // size)).sum(axis=1).max()))), np.int32)
     for session, count in enumerate(counts):
         used = np.repeat(np.arange(blocks), count)
         block[session, : len(used)] = used

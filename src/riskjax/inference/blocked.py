@@ -9,12 +9,11 @@
 
 import math
 from collections.abc import Generator
-from dataclasses import replace
+from functools import partial
 
-import jax
 import numpy as np
 
-from riskjax.inference import chains, diagnostics, flows, group_steps, learning, ridges, runtime
+from riskjax.inference import chains, diagnostics, flows, group_steps, learning, refinement, ridges, runtime
 from riskjax.inference.chains import CALL, Runner
 from riskjax.inference.group_moves import FLOWING
 from riskjax.inference.person_moves import Mix
@@ -42,8 +41,8 @@ SLOW = 150
 SLIDES = (0, 2, 6)
 # How far behind the best, in SDs of one chain's total log-likelihood, a chain is given up in warm-up.
 LAGGING = 5
-# The people, and the draws of each, that one call of `refresh` moves on a CPU.
-FEW, DRAWS_AT_ONCE = 8, 50
+# Among more people than this, fitted alone, someone nearly always needs `refine`.
+LIKELY_SHORT = 64
 
 GROPE = Mix(0.1, np.log(0.01), 0.0)
 SCOUT = Mix(0.1, np.log(0.1), np.log(1.5))
@@ -106,7 +105,7 @@ class Sampler:
         window = self._run(draws, mix)
         if self.population.pooled:
             self._recall_laggards(window)
-        # The few hardest people are left to `refresh`.
+        # The few hardest people are left to `refine`.
         time = np.quantile(_person_times(window)[self.slot], 0.98 if self.population.pooled else 0.8)
         group = diagnostics.autocorrelation_time(window.group).max() if self.population.pooled else 0
         self._escalate(settled and group * self.sweeps > SLOW)
@@ -151,9 +150,9 @@ class Sampler:
         """The ends of many annealing runs, under a somewhat wider copy of each chain's population."""
         states = [state._replace(group=state.group.copy()) for state in self.states]
         for state in states if self.population.pooled else ():
-            _, sigma, partial = self.population.split(state.group)
+            _, sigma, correlations = self.population.split(state.group)
             sigma *= 1.25
-            partial *= 0
+            correlations *= 0
         summary = self.summary._replace(mixture=learning.blank(self.population).mixture)
         plan, ends = chains.plan(8, SCOUT, power=ANNEAL), []
         for _ in range(max(self.scout_count // self.total, 1)):
@@ -163,6 +162,10 @@ class Sampler:
 
     def warm_up(self) -> None:
         self.request.stage("warming up", 4 * WINDOW + (self.scout_count + 3 * self.total) * CALL)
+        if self.flow is not None:
+            self.runner.meanwhile.append(partial(self.runner.slopes, self.states[0].latent[:, :, [0] * chains.SLOPES]))
+        elif not self.population.pooled and len(self.slot) > LIKELY_SHORT:
+            self.runner.meanwhile.append(partial(refinement.prepare, self.source, self.request))
         self.runner.run(self.states, self.summary, self.carry, chains.plan(8, GROPE, power=ANNEAL), 1)
         self._window(2 * self.total * CALL, GROPE, afresh=True)
         self.sweeps = 4
@@ -212,33 +215,10 @@ class Sampler:
             old[..., short:] = new
         return draws
 
-    def refresh(self, draws: Draws, people: np.ndarray, moves: int) -> None:
-        """Give some people more moves from each kept draw, under that draw's group.
-
-        Each move leaves the posterior as it is, so the draws stay exact and become less dependent.
-        """
+    def refine(self, draws: Draws, people: np.ndarray, moves: int) -> None:
         assert self.scouts is not None
-        count = draws.group[0, 0].size
-        few, at_once = (FEW, DRAWS_AT_ONCE) if runtime.on_cpu() else (4 * FEW, count)
-        batches = np.split(people, range(few, len(people), few))
-        self.request.stage(f"refining {len(people)} people", 2 * count * len(batches))
-        for part in batches:
-            # Repeats fill the last batch, so that one size is compiled.
-            members = np.resize(part, few)
-            target, slot = self.source.target(at_once, people=members)
-            target = replace(target, population=target.population.fixed())
-            order = np.argsort(slot)
-            slots, fresh = self.slot[members[order]], order < len(part)
-            runner = Runner(target, self.request.rng, Placement(), self.request.progress)
-            summary = jax.tree.map(lambda array, slots=slots: array[:, slots], self.summary)
-            own, scouts = draws.of_slots(slots), self.scouts.of_slots(slots)
-            for _ in range(2):
-                summary = learning.learn(target.population, summary, own, scouts, afresh=True)
-                states = [own.states(chosen) for chosen in np.arange(count).reshape(-1, at_once)]
-                moved = runner.run(states, summary, None, chains.plan(moves // 2, power=[1]), 1)
-                own = Draws(*(new.reshape(old.shape) for new, old in zip(moved, own, strict=True)))
-            draws.latent[:, :, slots[fresh]] = own.latent[:, :, fresh]
-            draws.log_likelihood[:, slots[fresh]] = own.log_likelihood[:, fresh]
+        slots = {person: self.slot[person] for person in people}
+        refinement.refine(self.source, self.request, self.summary, self.scouts, draws, slots, moves)
 
 
 def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarray], Shortfall, None]:
@@ -251,6 +231,6 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
         few = not sampler.population.pooled or len(shortfall.people) <= len(sampler.slot) // 50
         if few and not shortfall.group:
             moves *= 2
-            sampler.refresh(draws, shortfall.people, moves)
+            sampler.refine(draws, shortfall.people, moves)
         else:
             draws = sampler.extend(draws, shortfall.group_ess if few else shortfall.ess)

@@ -58,6 +58,8 @@ class Runner:
         self.target = placement.target(target)
         self.step = group_steps.first_sizes(target.population)
         self._compiled = False
+        # Other programs to compile on the cores that the first compilation leaves idle.
+        self.meanwhile: list[Callable] = []
 
     def _each(self, function: Callable, items: list) -> list:
         """On every core, unless devices share the people: those must be called in one order."""
@@ -79,10 +81,7 @@ class Runner:
             return put.fetch(sweeps.advance(seed, *fixed, plan, put.state(states[job]), step))
 
         if not self._compiled:  # Threads that met an uncompiled program would each compile it.
-            first: list[Callable] = [partial(advance, 0, 0, plan._replace(sweeps=np.int32(0)))]
-            if carry is not None and carry.flow is not None:
-                first.append(partial(self.slopes, states[0].latent[:, :, [0] * SLOPES]))
-            self._each(operator.call, first)
+            self._each(operator.call, [partial(advance, 0, 0, plan._replace(sweeps=np.int32(0))), *self.meanwhile])
             self._compiled = True
 
         def work(job: int) -> None:
