@@ -15,6 +15,8 @@ from measure import report, save, whole_process
 from race import CONTENDERS, race
 
 SECTIONS = ("throughput", "fits", "retest", "plum", "sweep", "recovery", "baselines")
+# A GPU takes up to 15 s to compile each program, so a quick run has few of them.
+QUICK_MODELS = {"throughput": ("orl", "par4", "plum"), "sweep": ("plum:3", "plum:4")}
 
 
 @contextmanager
@@ -35,7 +37,7 @@ def timed(rows, **labels):
     rows.append(row | {"seconds": seconds, "compile_s": compiling, "run_s": seconds - compiling})
 
 
-def throughput(rows, people):
+def throughput(rows, people, *models):
     import jax
     import jax.numpy as jnp
     import numpy as np
@@ -53,7 +55,7 @@ def throughput(rows, people):
                 jax.block_until_ready([program(*inputs) for _ in range(20)])
                 row["ns_per_trial"] = (time.perf_counter() - began) / 20 / count * 1e9
 
-    for name in NAMES:
+    for name in models or NAMES:
         problem, chains = set_up(name, rj.simulate(name, people=people)).problem, 8
         target = jax.device_put(problem.target(chains)[0])
         typical = np.array([one.typical[0] - one.below_fastest for one in problem.agent.parameters])[:, None, None]
@@ -110,12 +112,12 @@ def plum(rows, people):
     rows.extend({"blocks": 2 * people} | row for row in speed)
 
 
-def sweep(rows, people):
+def sweep(rows, people, *variants):
     import riskjax as rj
 
     data = rj.simulate("plum", people=people, sessions=2)
-    with timed(rows, blocks=2 * people, variants=32) as row:
-        row["converged"] = rj.compare("plum:all", data).converged
+    with timed(rows, blocks=2 * people, variants=len(variants) or 32) as row:
+        row["converged"] = rj.compare(variants or "plum:all", data).converged
 
 
 def recovery(rows, studies):
@@ -125,23 +127,23 @@ def recovery(rows, studies):
         row["coverage"] = rj.recover("orl", studies=studies).parameters["coverage"].mean()
 
 
-def in_a_process(section, size):
+def in_a_process(section, size, models):
     with tempfile.TemporaryDirectory() as folder:
         cost, output = whole_process(
-            [sys.executable, __file__, "--case", section, size, folder], Path(folder, "cache"), quiet=False
+            [sys.executable, __file__, "--case", section, size, *models, folder], Path(folder, "cache"), quiet=False
         )
     return [{**row, "peak_gb": row.get("peak_gb", cost["peak_gb"])} for row in json.loads(output)]
 
 
 def baselines(sessions, quick):
     contenders = CONTENDERS[: 3 if quick else 4]
-    rows = race("orl", (), 50, sessions, contenders, patience=120 if quick else None)
+    rows = race("orl", (), 50, sessions, contenders, (4, 500 if quick else 1000), patience=90 if quick else None)
     return [{"sessions": sessions} | row for row in rows]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="smaller cases")
+    parser.add_argument("--quick", action="store_true", help="smaller cases, and fewer models")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
     parser.add_argument("--people", nargs="+", type=int, help="the sizes of the fits")
     parser.add_argument("--out", default="benchmark.json", help="the JSON file (default benchmark.json)")
@@ -159,7 +161,11 @@ def main():
     for name in (name for name in SECTIONS if name in a.only):
         for size in sizes[name]:
             print(f"{name}: {size}", file=sys.stderr)
-            rows = baselines(size, a.quick) if name == "baselines" else in_a_process(name, size)
+            rows = (
+                baselines(size, a.quick)
+                if name == "baselines"
+                else in_a_process(name, size, QUICK_MODELS.get(name, ()) if a.quick else ())
+            )
             tables.setdefault(name, []).extend(rows)
             save(tables, a.out)
     report(tables)
@@ -168,7 +174,7 @@ def main():
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--case"]:
         found = []
-        globals()[sys.argv[2]](found, int(sys.argv[3]))
+        globals()[sys.argv[2]](found, int(sys.argv[3]), *sys.argv[4:-1])
         print(json.dumps(found, default=float))
     else:
         main()

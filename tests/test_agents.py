@@ -175,3 +175,16 @@ def test_an_altered_built_in_agent_is_the_users_own():
 def test_parameters_indexed_by_id_are_matched_by_id(small):
     indexed = small.truth.drop(columns="session").set_index("subject").rename_axis(None)[::-1]
     assert rj.log_likelihood("orl", small, indexed).equals(rj.log_likelihood("orl", small, small.truth))
+
+
+@pytest.mark.parametrize("name", ["plum:3", "plum:4", "plum:11"])
+def test_the_likelihood_as_a_gpu_gets_it_is_the_same(name, monkeypatch):
+    data, found = rj.simulate("plum", people=3), []
+    for backend in ("cpu", "gpu"):
+        monkeypatch.setattr(jax, "default_backend", lambda backend=backend: backend)
+        target, slot = set_up(name, data).problem.target(1)
+        latent = jnp.full((len(rj.agent(name).names), 1, len(target.population.real)), 0.2)
+        likelihood = jax.jit(lambda target, latent: target.log_likelihood(latent, 0))
+        found.append(likelihood(target, latent)[0, slot])
+    assert "stablehlo.case" not in likelihood.lower(target, latent).as_text()
+    np.testing.assert_allclose(*found, rtol=1e-5)

@@ -94,7 +94,11 @@ def _future_pumps(p: Any, n: Array, i: Array) -> Array:
 
     kind = jnp.where(p.no_future, 0, 1 + p.exponential_belief).astype(jnp.int32)
     last = jnp.floor(n)
-    return jax.lax.switch(kind, [lambda last, count: 0 * count, linear, exponential], last, jnp.maximum(last - i, 0))
+    branches, count = [lambda last, count: 0 * count, linear, exponential], jnp.maximum(last - i, 0)
+    if jax.default_backend() == "cpu":
+        return jax.lax.switch(kind, branches, last, count)
+    # At a branch, a GPU would wait for the host on every trial.
+    return jax.lax.select_n(kind, *(branch(last, count) for branch in branches))
 
 
 def _before(p: Any, state: tuple[Array, ...], trial: Decision) -> dict[str, Array]:

@@ -1,7 +1,7 @@
 """Posterior predictive checks, in which each person's model plays the task freely on the schedule they met."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -33,24 +33,37 @@ class Predictive(NamedTuple):
 
 
 def replays(
-    fit: Fit, values: np.ndarray, seed: int, *, repeats: int = 1, times: bool = False
-) -> Iterator[tuple[Rows, int]]:
+    fit: Fit,
+    values: np.ndarray,
+    seed: int,
+    *,
+    repeats: int = 1,
+    times: bool = False,
+    summarise: Callable[[Rows, int], Any] = lambda *batch: batch,
+) -> Iterator[Any]:
     """Free play with `values` [parameter, set, run], `repeats` times each, in batches of whole cohorts.
 
-    Yields the rows, in which cohort `c` holds the runs from `c * runs` on, and how many cohorts there are.
-    Each set meets its own draw of whatever the data do not show, such as unseen cards.
+    Yields what `summarise` makes of the rows, in which cohort `c` holds the runs from `c * runs` on, and of how
+    many cohorts there are. Each set meets its own draw of whatever the data do not show, such as unseen cards.
     """
-    rng, (parameters, sets, runs) = runtime.generator(seed), values.shape
+    parameters, sets, runs = values.shape
     runtime.keep_compilations()
     cohorts, at_once = np.repeat(np.arange(sets), repeats), max(RUNS_AT_ONCE // runs, 1)
-    for first in range(0, len(cohorts), at_once):
-        runtime.heed_interrupt()
-        batch = cohorts[first : first + at_once]
+    batches = np.split(cohorts, range(at_once, len(cohorts), at_once))
+    rngs, threads = runtime.generator(seed).spawn(len(batches)), runtime.numpy_threads()
+
+    def played(index: int) -> Any:
+        batch, rng = batches[index], rngs[index]
         dealt = [fit.agent.task.replay(rng, fit.data) for _ in range(batch[0], batch[-1] + 1)]
         schedules = jax.tree.map(lambda *parts: np.concatenate(parts), *dealt)
         which = ((batch - batch[0])[:, None] * runs + np.arange(runs)).ravel()
         params = values[:, batch].reshape(parameters, -1)
-        yield simulation.play(fit.agent, runtime.keys(rng), params, schedules, which, times=times), len(batch)
+        rows = simulation.play(fit.agent, runtime.keys(rng), params, schedules, which, times=times)
+        return summarise(rows, len(batch))
+
+    # The first compiles for all. The rest go a few at a time, which bounds the memory.
+    for wave in np.split(np.arange(len(batches)), range(1, len(batches), threads)):
+        yield from runtime.in_parallel(played, wave)
 
 
 def bands(simulated: np.ndarray) -> dict[str, np.ndarray]:
@@ -89,7 +102,9 @@ def predictive(fit: Fit, *, draws: int = 200, block: int = 20, seed: int = 0) ->
         return np.hstack([values.reshape(cohorts, runs) for values in task.scores(rows, cohorts * runs).values()])
 
     values = drawn.natural(fit, drawn.spaced(fit, draws))
-    batches = [(curves(task.statistics(rows, block), n), scores(rows, n)) for rows, n in replays(fit, values, seed)]
+    batches = replays(
+        fit, values, seed, summarise=lambda rows, n: (curves(task.statistics(rows, block), n), scores(rows, n))
+    )
     simulated_curves, simulated_scores = (np.vstack(parts) for parts in zip(*batches, strict=True))
 
     axes = [[one.name for one in observed], cohort.sessions, range(1, length + 1)]

@@ -32,7 +32,7 @@ LARGE, LARGE_AIM = 192, 3.5
 # Up to so many likelihoods a draw, sampling costs less than starting up, and a pooled fit aims lower.
 CHEAP, CHEAP_AIM = 2800, 1.4
 # On a GPU every fit does.
-GPU_CHEAP, GPU_AIM = 100_000, 0.7
+GPU_CHEAP, GPU_AIM = 80_000, 0.7
 # Between kept draws in the first round; later rounds go higher if they must.
 MOST_SWEEPS = 96
 # A group that takes more sweeps than this to mix is taken to lie along a ridge.

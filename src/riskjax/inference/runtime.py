@@ -17,8 +17,6 @@ from tqdm import tqdm
 from riskjax.errors import InputError
 
 T = TypeVar("T")
-# More threads than this spend their time waiting for each other between NumPy's short calls.
-NUMPY_THREADS = 6
 # In a thread that `in_parallel` started, `stop` is the event that ends its work.
 _worker = threading.local()
 
@@ -28,6 +26,11 @@ def cores() -> int:
     if hasattr(_worker, "stop"):
         return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def numpy_threads() -> int:
+    """More than six spend their time waiting for each other between NumPy's short calls."""
+    return min(cores(), 6)
 
 
 def on_cpu() -> bool:
@@ -107,8 +110,9 @@ def heed_interrupt() -> None:
 
 
 def in_batches(function: Callable[[slice], T], count: int, most: int) -> list[T]:
-    """NumPy work on `count` items, in slices of at most `most` that the threads share evenly."""
-    threads = min(cores(), NUMPY_THREADS)
+    """NumPy work on `count` items, in slices that the threads share evenly. `most` is the size that suits two."""
+    threads = numpy_threads()
+    most *= max(threads // 2, 1)
     pieces = min(-(-count // (most * threads)) * threads, count)
     slices = [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
     return in_parallel(function, slices, threads)
