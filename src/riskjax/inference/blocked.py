@@ -224,13 +224,14 @@ class Sampler:
 def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarray], Shortfall, None]:
     sampler = Sampler(source, request)
     sampler.warm_up()
-    draws, moves = sampler.sample(CHAINS * request.draws), max(sampler.sweeps, 6)
+    draws, moves, refined = sampler.sample(CHAINS * request.draws), max(sampler.sweeps, 6), False
     while True:
         shortfall = yield draws.grouped(), sampler.slot
         # A person's poor mixing barely touches the group only if they are one among many.
         few = not sampler.population.pooled or len(shortfall.people) <= len(sampler.slot) // 50
         if few and not shortfall.group:
-            moves *= 2
+            moves *= 4 if refined and shortfall.ess < diagnostics.MIN_ESS else 2
             sampler.refine(draws, shortfall.people, moves)
+            refined = True
         else:
             draws = sampler.extend(draws, shortfall.group_ess if few else shortfall.ess)

@@ -10,14 +10,18 @@ import numpy as np
 
 from riskjax.inference import chains, learning, runtime
 from riskjax.inference.chains import Runner
+from riskjax.inference.person_moves import Mix
 from riskjax.inference.placement import Placement
 from riskjax.inference.request import Request
 from riskjax.inference.target import CHAINS, Draws, Source
 
+# Those who fall short are often caught on a narrow peak, which only short steps can leave.
+FINE = Mix(0.6, np.log(0.05), np.log(1.2))
+
 
 def _layout(request: Request) -> tuple[int, int]:
     """The people, and the draws of each, that one call moves."""
-    return (8, 50) if runtime.on_cpu() else (32, CHAINS * request.draws)
+    return (1, 400) if runtime.on_cpu() else (32, CHAINS * request.draws)
 
 
 def prepare(source: Source, request: Request) -> None:
@@ -55,7 +59,7 @@ def refine(
         for _ in range(2):
             summary = learning.learn(target.population, summary, own, scouts.of_slots(chosen), afresh=True)
             states = [own.states(indices) for indices in np.arange(count).reshape(-1, at_once)]
-            moved = runner.run(states, summary, None, chains.plan(moves // 2, power=[1]), 1)
+            moved = runner.run(states, summary, None, chains.plan(moves // 2, FINE, power=[1]), 1)
             own = Draws(*(new.reshape(old.shape) for new, old in zip(moved, own, strict=True)))
         draws.latent[:, :, chosen[fresh]] = own.latent[:, :, fresh]
         draws.log_likelihood[:, chosen[fresh]] = own.log_likelihood[:, fresh]
