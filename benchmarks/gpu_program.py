@@ -17,7 +17,7 @@ from measure import report
 
 import riskjax as rj
 from riskjax.fitting import set_up
-from riskjax.inference import blocked, runtime, sweeps
+from riskjax.inference import blocked, chains, runtime, sweeps
 from riskjax.inference.request import Request
 
 KINDS = {
@@ -45,7 +45,7 @@ def compiled_for(device, model, people, sessions):
     sharding = jax.NamedSharding(jax.sharding.Mesh([device], "people"), jax.P())
     with mock.patch("jax.default_backend", lambda: "gpu"):
         try:
-            with mock.patch.object(sweeps, "advance", stop):
+            with mock.patch.object(sweeps, "advance", stop), mock.patch.object(chains.Runner, "slopes"):
                 blocked.Sampler(problem, request).warm_up()
         except Called as call:
             return sweeps.advance.program().lower(*jax.tree.map(shape, call.args)).compile()

@@ -15,7 +15,7 @@ from measure import report, save, whole_process
 from race import CONTENDERS, race
 
 SECTIONS = ("throughput", "fits", "retest", "plum", "sweep", "recovery", "baselines")
-# A GPU takes up to 15 s to compile each program, so a quick run has few of them.
+# A GPU takes many seconds to compile each program, so a quick run has few of them.
 QUICK_MODELS = {"throughput": ("orl", "par4", "plum"), "sweep": ("plum:3", "plum:4")}
 
 

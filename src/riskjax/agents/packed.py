@@ -100,7 +100,7 @@ def pack(
 
     A block's width is a multiple of `multiple`. Also returns each person's slot, and the number of slots.
     """
-    people, run_length = run_of.shape[1], np.bincount(encoded.run)
+    people, run_length = run_of.shape[1], np.diff(np.searchsorted(encoded.run, np.arange(encoded.run[-1] + 2)))
     needed = np.where(run_of >= 0, run_length[run_of], 0).max(axis=0)
     order = np.argsort(-needed, kind="stable")
     width = -(-people // multiple) * multiple
@@ -117,7 +117,8 @@ def pack(
 
     longest = length.max(axis=2)
     # Any few people of a cohort get arrays of one shape, and so share a compiled program.
-    room = longest if (run_of >= 0).sum() == len(run_length) else np.full_like(longest, run_length.max())
+    few = people <= 32 and (run_of >= 0).sum() < len(run_length)
+    room = np.full_like(longest, run_length.max()) if few else longest
     size = min((100, 50, 20), key=lambda size: (-(-room // size) * (size + 2)).sum())
     counts = -(-longest // size)
     block, part = np.zeros((2, len(runs), rounded_up(int((-(-room // size)).sum(axis=1).max()))), np.int32)
@@ -132,7 +133,7 @@ def pack(
     length, opening = length[at][:, :, None], opening[at][:, :, None]
     source = opening + np.minimum(position, np.maximum(length - 1, 0))
     scored = (position < length) & in_use[..., None, None] & encoded.scored[source]
-    trials = jax.tree.map(lambda x: x.astype(jax.dtypes.canonicalize_dtype(x.dtype))[source], encoded.trials)
+    trials = jax.tree.map(lambda x: x[source].astype(jax.dtypes.canonicalize_dtype(x.dtype)), encoded.trials)
 
     rank = np.argsort(order)
     chunks = Chunks(block, part == 0, counts.sum(axis=1).astype(np.int32))

@@ -50,7 +50,8 @@ def replays(
     runtime.keep_compilations()
     cohorts, at_once = np.repeat(np.arange(sets), repeats), max(RUNS_AT_ONCE // runs, 1)
     batches = np.split(cohorts, range(at_once, len(cohorts), at_once))
-    rngs, threads = runtime.generator(seed).spawn(len(batches)), runtime.numpy_threads()
+    rngs = runtime.generator(seed).spawn(len(batches))
+    threads = max(runtime.numpy_threads() // -(-runs // RUNS_AT_ONCE), 1)
 
     def played(index: int) -> Any:
         batch, rng = batches[index], rngs[index]

@@ -43,6 +43,8 @@ SLIDES = (0, 2, 6)
 LAGGING = 5
 # Among more people than this, fitted alone, someone nearly always needs `refine`.
 LIKELY_SHORT = 64
+# Up to so many, the moves that `refine` gives to someone who is stuck grow fourfold in a round.
+MANY_MOVES = 768
 
 GROPE = Mix(0.1, np.log(0.01), 0.0)
 SCOUT = Mix(0.1, np.log(0.1), np.log(1.5))
@@ -230,7 +232,8 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
         # A person's poor mixing barely touches the group only if they are one among many.
         few = not sampler.population.pooled or len(shortfall.people) <= len(sampler.slot) // 50
         if few and not shortfall.group:
-            moves *= 4 if refined and shortfall.ess < diagnostics.MIN_ESS else 2
+            stuck = refined and shortfall.ess < draws.group[0, 0].size / 10
+            moves *= 4 if stuck and moves < MANY_MOVES else 2
             sampler.refine(draws, shortfall.people, moves)
             refined = True
         else:

@@ -113,7 +113,7 @@ def learn(population: Population, draws: Draws, states: State, slope: np.ndarray
     latent, _, group = states
     coordinates, unit = _coordinates(population, group)
     free = population.free.ravel()[: len(coordinates)]
-    if free.sum() <= LEADERS:
+    if free.sum() <= LEADERS or not slope.any():
         return flat(population)
     curvatures = _curvatures(population, group, latent, slope)
 
