@@ -16,7 +16,7 @@ from riskjax.inference import runtime
 from riskjax.result import Fit
 from riskjax.tasks.task import Rows, Statistic, mean_by
 
-RUNS_AT_ONCE = 8192
+RUNS_AT_ONCE = 4096
 QUANTILES = {"low_95": 0.025, "low_50": 0.25, "high_50": 0.75, "high_95": 0.975}
 
 
