@@ -83,7 +83,7 @@ def simulated_m(fit: Fit, *, runs: int = 1000, seed: int = 0) -> pd.DataFrame:
     """Each block's observed M, and its mean over `runs` plays at the MAP. Their correlation is in `attrs`."""
     require_counts(runs=runs)
     task, blocks, total = _task(fit), len(fit.data.runs), np.zeros(len(fit.data.runs))
-    sets = np.gcd(runs, 50)
+    sets = int(np.gcd(runs, 50))
     for rows, _ in replays(fit, np.repeat(_best(fit), sets, axis=1), seed, repeats=runs // sets):
         columns, run = task.balloons(rows)
         total += np.bincount(run % blocks, columns["m"] / np.bincount(run)[run], blocks)

@@ -59,7 +59,8 @@ def move(population: Population, flow: Flow, old: Array, new: Array, latent: Arr
         return (scores, log_jacobian + stretch), None
 
     # The order reads the same backwards, so the opposite change of the group retraces the path.
-    (end, log_jacobian), _ = jax.lax.scan(half_step, (start, jnp.zeros_like(start[:, 0])), np.r_[order, order[::-1]])
+    both_ways = jnp.r_[order, order[::-1]]
+    (end, log_jacobian), _ = jax.lax.scan(half_step, (start, jnp.zeros_like(start[:, 0])), both_ways)
     return (end - start) * flow.width * sd, log_jacobian
 
 

@@ -26,7 +26,7 @@ def _as_text(value: Any) -> str:
         return value
     if pd.isna(value):
         return ""
-    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
 
 
 def _parse(text: pa.Array, decimal: str, thousands: str) -> np.ndarray:

@@ -119,7 +119,7 @@ class Igt(DeckTask):
         columns, run = Rows.of(cohort)
         length = np.bincount(run)
         payoffs = np.stack([columns["gain"], columns["loss"]]) / self.payscale
-        unseen = self.cards(length.max())
+        unseen = self.cards(int(length.max()))
         return Schedule(decks.replayed_cards(rng, run, columns["choice"] - 1, payoffs, unseen, len(length)), length)
 
     def present(self, schedule: Schedule, state: Array) -> tuple[Card, Array]:

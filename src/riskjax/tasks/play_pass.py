@@ -60,7 +60,7 @@ class PlayPass(DeckTask):
         offers[rows.run, rows.position] = deck
         outcomes, unseen = (
             rows.columns["outcome"][None, played] / self.payscale,
-            self._net_cards(length.max()),
+            self._net_cards(int(length.max())),
         )
         cards = decks.replayed_cards(rng, rows.run[played], deck[played], outcomes, unseen, len(length))
         return Schedule(offers, cards, length)

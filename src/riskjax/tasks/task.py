@@ -126,7 +126,7 @@ class Task(ABC):
         """The log probability of each trial's choice for someone who chooses at random."""
         return np.full(len(trials.choice), -np.log(2))
 
-    def describe(self, cohort: Cohort, row: int) -> str:
+    def describe(self, cohort: Cohort, row: int | np.integer) -> str:
         """Where a row of the cohort is, for a message."""
         found: pd.Series = cohort.trials.iloc[row]
         place = f"{found['file']}, row {found['row']}, " if "file" in found else ""
