@@ -16,7 +16,7 @@ from jax.experimental import topologies
 from measure import report
 
 import riskjax as rj
-from riskjax.fitting import set_up
+from riskjax.fitting.call import set_up
 from riskjax.inference import blocked, chains, runtime, sweeps
 from riskjax.inference.request import Request
 

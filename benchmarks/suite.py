@@ -44,7 +44,7 @@ def throughput(rows, people, *models):
 
     import riskjax as rj
     from riskjax.agents.catalogue import NAMES
-    from riskjax.fitting import set_up
+    from riskjax.fitting.call import set_up
 
     def measure(name, function, inputs, count):
         gradient = jax.grad(lambda *given: function(*given).sum(), len(inputs) - 1)
@@ -72,7 +72,7 @@ def throughput(rows, people, *models):
 
 def fits(rows, people):
     import riskjax as rj
-    from riskjax import summaries
+    from riskjax.fitting import summaries
     from riskjax.inference.diagnostics import mixing
     from riskjax.io import write_csv
 

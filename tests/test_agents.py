@@ -10,7 +10,7 @@ import pytest
 
 import riskjax as rj
 from riskjax.agents import catalogue, packed, plum
-from riskjax.fitting import set_up
+from riskjax.fitting.call import set_up
 
 MODELS = [*catalogue.NAMES, "plum:29"]
 COLUMNS = {

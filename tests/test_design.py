@@ -7,7 +7,7 @@ from numpyro import distributions as dist
 from toys import GAUSSIAN, NOISE, measurements
 
 import riskjax as rj
-from riskjax.fitting import set_up
+from riskjax.fitting.call import set_up
 
 FOUR = measurements(np.ones((4, 2)))
 PEOPLE = pd.DataFrame({"subject": FOUR.subjects, "group": list("aabb"), "age": [20, 31, 42, 25]})

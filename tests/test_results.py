@@ -13,7 +13,8 @@ import xarray as xr
 from toys import GAUSSIAN, measurements
 
 import riskjax as rj
-from riskjax import files, storage
+from riskjax.fitting import storage
+from riskjax.io import files
 
 SAVED = sorted((Path(__file__).parent / "saved").glob("*.nc"))
 

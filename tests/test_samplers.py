@@ -15,7 +15,7 @@ from numpyro import distributions as dist
 from toys import GAUSSIAN, NOISE, TWO_MODES, measurements, toy
 
 import riskjax as rj
-from riskjax import fitting
+from riskjax.fitting import call
 from riskjax.inference import blocked, demc, diagnostics, flows, group_moves, runtime
 from riskjax.inference.request import Request
 from riskjax.inference.target import State
@@ -63,7 +63,7 @@ def test_slides_and_flows_keep_the_posterior_along_a_curved_ridge(flowing, monke
     y, rng = 2 + Y[:6], np.random.default_rng(0)
     priors = {"x": {"sigma": "HalfNormal(1)"}, "v": {"mu": "Normal(0, 0.3)", "sigma": "HalfNormal(0.3)"}}
     monkeypatch.setattr(blocked, "LARGE", 0 if flowing else 100)
-    sampler = sampler_of(fitting.set_up(agent, measurements(y), priors=priors))
+    sampler = sampler_of(call.set_up(agent, measurements(y), priors=priors))
     sampler.slowness = 2
     sampler.warm_up()
     draws = sampler.sample(8000)
@@ -82,7 +82,7 @@ def test_slides_and_flows_keep_the_posterior_along_a_curved_ridge(flowing, monke
 
 def test_a_flow_can_be_undone_and_knows_its_jacobian():
     agent, rng = toy("two", [free("x", "first"), free("y", "second")], lambda p, y: 0 * p.x), np.random.default_rng(0)
-    population = fitting.set_up(agent, measurements(np.ones((2, 2)))).problem.population
+    population = call.set_up(agent, measurements(np.ones((2, 2)))).problem.population
     flow = flows.Flow(*(part + 0.3 * rng.normal(size=part.shape) for part in flows.still(population)))
     old, new = jax.numpy.asarray(rng.uniform(0.3, 0.9, (2, *population.broad.shape, 1)))
 
@@ -112,7 +112,7 @@ NO_GRADIENT = toy("no_gradient", [free("x", "mean")], lambda p, y: -square((y - 
 @pytest.mark.parametrize("agent", [GAUSSIAN, NO_GRADIENT], ids=["flowing", "no gradient"])
 def test_a_large_cohort_has_the_exact_posterior(agent):
     y = 0.5 + np.hypot(0.25, NOISE) * np.random.default_rng(4).normal(size=(200, 1))
-    sampler, (mu, sigma, weight, _) = sampler_of(fitting.set_up(agent, measurements(y))), exact(y)
+    sampler, (mu, sigma, weight, _) = sampler_of(call.set_up(agent, measurements(y))), exact(y)
     sampler.warm_up()
     draws = sampler.sample(4000)
     assert sampler.flow.field.any() == (agent is GAUSSIAN)
@@ -122,7 +122,7 @@ def test_a_large_cohort_has_the_exact_posterior(agent):
 
 @pytest.mark.parametrize("ess", [300.0, 50.0])
 def test_further_rounds_keep_the_posterior(ess):
-    sampler = sampler_of(fitting.set_up(GAUSSIAN, measurements(Y)))
+    sampler = sampler_of(call.set_up(GAUSSIAN, measurements(Y)))
     sampler.warm_up()
     draws = sampler.extend(sampler.sample(4000), ess)
     mu, sigma, weight, _ = exact(Y)
@@ -181,9 +181,7 @@ def test_three_sessions_groups_and_coupled_parameters_agree_with_nuts(large, mon
 def test_an_sd_near_zero_does_not_throw_the_coefficients():
     data, rng = measurements(np.ones((14, 3))), np.random.default_rng(0)
     people = data.runs[["subject"]].drop_duplicates().assign(group=["a", "b"] * 7)
-    population = fitting.set_up(
-        GAUSSIAN, data, formula="~ group", covariates=people, group_sd="group"
-    ).problem.population
+    population = call.set_up(GAUSSIAN, data, formula="~ group", covariates=people, group_sd="group").problem.population
     group = np.zeros((*population.broad.shape, 2000), np.float32)
     sigma = population.split(group)[1]
     sigma[:], sigma[0, 2], group[-3:] = rng.uniform(0.1, 1, sigma.shape), np.geomspace(3e-4, 0.3, 2000), 0.95

@@ -6,29 +6,30 @@ Names load on first use, so that importing the package, and `riskjax --help`, co
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from riskjax.version import __version__ as __version__
+from riskjax.writable import Writable
+
 if TYPE_CHECKING:
-    from riskjax import agents, parameters, tasks, wfpt
+    from riskjax import agents, io, parameters, tasks, wfpt
     from riskjax.agents import Agent
     from riskjax.agents.catalogue import agent
     from riskjax.analysis import thesis
     from riskjax.analysis.comparison import compare
+    from riskjax.analysis.evaluation import log_likelihood, scores
     from riskjax.analysis.latents import latents
     from riskjax.analysis.modes import map_estimates
     from riskjax.analysis.new_people import score_new
     from riskjax.analysis.predictive import predictive
     from riskjax.analysis.recovery import recover
     from riskjax.analysis.retesting import retest
+    from riskjax.analysis.simulation import simulate
     from riskjax.cohort import Cohort
     from riskjax.errors import InputError
-    from riskjax.evaluation import log_likelihood, scores
-    from riskjax.fitting import fit, numpyro_model
+    from riskjax.fitting.call import fit, numpyro_model
+    from riskjax.fitting.result import Fit, load
     from riskjax.io import read
     from riskjax.report import plots
-    from riskjax.result import Fit
-    from riskjax.simulation import simulate
-    from riskjax.storage import load
 
-__version__ = "0.1.0"
 __all__ = [
     "Agent",
     "Cohort",
@@ -38,6 +39,7 @@ __all__ = [
     "agents",
     "compare",
     "fit",
+    "io",
     "latents",
     "load",
     "log_likelihood",
@@ -58,29 +60,36 @@ __all__ = [
 ]
 
 _MODULES = {"thesis": "analysis.thesis", "plots": "report.plots"} | {
-    name: name for name in ("agents", "parameters", "tasks", "wfpt")
+    name: name for name in ("agents", "io", "parameters", "tasks", "wfpt")
 }
 _HOMES = {
     "Agent": "agents",
     "Cohort": "cohort",
-    "Fit": "result",
+    "Fit": "fitting.result",
     "InputError": "errors",
     "agent": "agents.catalogue",
     "compare": "analysis.comparison",
-    "fit": "fitting",
+    "fit": "fitting.call",
     "latents": "analysis.latents",
-    "load": "storage",
-    "log_likelihood": "evaluation",
+    "load": "fitting.result",
+    "log_likelihood": "analysis.evaluation",
     "map_estimates": "analysis.modes",
-    "numpyro_model": "fitting",
+    "numpyro_model": "fitting.call",
     "predictive": "analysis.predictive",
     "read": "io",
     "recover": "analysis.recovery",
     "retest": "analysis.retesting",
     "score_new": "analysis.new_people",
-    "scores": "evaluation",
-    "simulate": "simulation",
+    "scores": "analysis.evaluation",
+    "simulate": "analysis.simulation",
 }
+
+
+def _write(result: Any, folder: Any, *, overwrite: bool) -> None:
+    import_module("riskjax.report.outputs").write(result, folder, overwrite=overwrite)
+
+
+Writable.writer = _write
 
 
 def __getattr__(name: str) -> Any:

@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from riskjax import fitting
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
 from riskjax.analysis import psis
 from riskjax.analysis.criteria import CRITERIA
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError
+from riskjax.fitting import call
+from riskjax.fitting.result import Fit
 from riskjax.inference import runtime
 from riskjax.io import read
-from riskjax.result import Fit
+from riskjax.writable import Writable
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Writable):
     """What `riskjax.compare` returns.
 
     Attributes:
@@ -61,12 +61,6 @@ class Comparison:
         if "unreliable" in self.table and (worst := self.table["unreliable"].max()) > 0:
             text += f" Up to {worst:.0f} of a model's {len(self.pointwise)} scores are unreliable (Pareto k above 0.7)."
         return text
-
-    def write(self, folder: str | PathLike, *, overwrite: bool = False) -> None:
-        """Write what `riskjax compare` writes."""
-        from riskjax.report.outputs import write_comparison
-
-        write_comparison(self, folder, overwrite=overwrite)
 
     def __repr__(self) -> str:
         return f"{self.table.to_string(index=False, float_format='{:.1f}'.format)}\n{self.verdict()}"
@@ -172,11 +166,11 @@ def compare(
     labels, show = distinct([agent.name for agent, _ in pairs]), sampling.get("progress")
     with runtime.progress_bar(show, len(labels), "models") as bar:
         for label, entry, (agent, cohort) in zip(labels, entries, pairs, strict=True):
-            setup = None if finished else fitting.set_up(agent, cohort, pooling=str(pooling))
+            setup = None if finished else call.set_up(agent, cohort, pooling=str(pooling))
             if criterion.refit is not None:
                 fit, scored[label] = criterion.refit(setup, {"pooling": pooling}, sampling | {"seed": seed})
             elif criterion.of_fit is not None:
-                fit = entry if setup is None else fitting.sample(setup, seed=seed, **sampling)
+                fit = entry if setup is None else call.sample(setup, seed=seed, **sampling)
                 scored[label] = criterion.of_fit(fit, seed)
             settings[label] = fit.settings
             converged.append(fit.converged)

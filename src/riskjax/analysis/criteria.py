@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from riskjax import fitting
 from riskjax.agents import packed
 from riskjax.agents.packed import Encoded
 from riskjax.analysis import drawn, evidence, modes, psis
+from riskjax.analysis.evaluation import log_likelihoods
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError
-from riskjax.evaluation import log_likelihoods
-from riskjax.posterior import Setup
-from riskjax.result import Fit
+from riskjax.fitting import call
+from riskjax.fitting.posterior import Setup
+from riskjax.fitting.result import Fit
 from riskjax.tasks.task import place_in_group
 
 LATER = 0.25
@@ -62,7 +62,7 @@ def later_trials(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]
     later = (place_in_group(run) >= np.ceil((1 - LATER) * np.bincount(run))[run])[encoded.row]
     problem = replace(setup.problem, encoded=encoded._replace(scored=encoded.scored & ~later))
     fit, held_out = (
-        fitting.sample(setup._replace(problem=problem), **sampling),
+        call.sample(setup._replace(problem=problem), **sampling),
         encoded._replace(scored=encoded.scored & later),
     )
     return fit, _runs(fit, held_out, _log_predictive(fit, held_out, drawn.natural(fit)))
@@ -73,7 +73,7 @@ def next_session(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]
     returned = (cohort.run_of[:2] >= 0).sum(axis=0) == 2
     if not returned.any():
         raise InputError("next_session needs people who played two sessions. Choose another method.")
-    fit = fitting.sample(fitting.set_up(agent, cohort.select(sessions=cohort.sessions[:1]), **options), **sampling)
+    fit = call.sample(call.set_up(agent, cohort.select(sessions=cohort.sessions[:1]), **options), **sampling)
     second = cohort.select(sessions=cohort.sessions[1:2], subjects=np.array(cohort.subjects)[returned])
     values = drawn.natural(fit)[..., pd.Index(fit.data.subjects).get_indexer(pd.Index(second.subjects))]
     encoded = packed.encode(agent, second)

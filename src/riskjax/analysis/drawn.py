@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from riskjax import summaries
 from riskjax.agents import packed
-from riskjax.problem import fastest_times, to_latent
-from riskjax.result import Fit
+from riskjax.fitting.problem import fastest_times, to_latent
+from riskjax.fitting.result import Fit
 
 
 def spaced(fit: Fit, count: int) -> np.ndarray:
@@ -45,7 +44,7 @@ def populations(fit: Fit, chosen: np.ndarray) -> Populations:
     """Each person's normal distribution under some draws of a pooled fit."""
 
     def array(values: xr.DataArray, *dims: str) -> np.ndarray:
-        data = summaries.with_sessions(fit, values) if "session" in dims else values
+        data = fit.with_sessions(values) if "session" in dims else values
         missing = [dim for dim in dims if dim not in data.dims]
         stacked = data.expand_dims(missing).transpose("chain", "draw", *dims).to_numpy()
         return stacked.reshape(-1, *stacked.shape[2:])[chosen].astype(float)
@@ -56,7 +55,7 @@ def populations(fit: Fit, chosen: np.ndarray) -> Populations:
     if "constant_data" in fit.draws:
         group = fit.variable("sd_group", "constant_data").to_numpy()
     if fit.settings["units"]:
-        design = summaries.with_sessions(fit, fit.variable("design", "constant_data")).to_numpy()
+        design = fit.with_sessions(fit.variable("design", "constant_data")).to_numpy()
         mean += np.einsum("dqp,sqn->dnps", np.nan_to_num(array(fit.variable("effect"), "term", "parameter")), design)
     correlation = np.tile(np.eye(sessions), (len(chosen), len(fit.links), 1, 1))
     if sessions > 1:

@@ -5,11 +5,11 @@ from scipy.special import gammaln, logsumexp
 
 from riskjax.agents import packed
 from riskjax.analysis import drawn, modes
-from riskjax.evaluation import log_likelihoods
+from riskjax.analysis.evaluation import log_likelihoods
+from riskjax.fitting.problem import to_natural
+from riskjax.fitting.result import Fit
 from riskjax.inference import runtime
 from riskjax.inference.mixture import Points
-from riskjax.problem import to_natural
-from riskjax.result import Fit
 
 POINTS, POPULATIONS, COMPONENTS, FREEDOM = 3000, 400, 4, 5
 NARROWEST = 0.4

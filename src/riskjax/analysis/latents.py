@@ -10,8 +10,8 @@ from riskjax.agents import packed, scans
 from riskjax.agents.agent import Agent
 from riskjax.analysis import drawn
 from riskjax.errors import require_counts
+from riskjax.fitting.result import Fit
 from riskjax.inference import runtime
-from riskjax.result import Fit
 from riskjax.tasks.decks import DECKS
 
 BATCH = 16

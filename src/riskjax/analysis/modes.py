@@ -4,15 +4,15 @@ import jax
 import numpy as np
 import pandas as pd
 
-from riskjax import priors
 from riskjax.agents import packed
 from riskjax.analysis import drawn
 from riskjax.cohort import KEYS
 from riskjax.errors import InputError
+from riskjax.fitting.problem import Problem, in_slots, to_natural
+from riskjax.fitting.result import Fit
 from riskjax.inference import optimise, runtime
 from riskjax.parameters import Prior
-from riskjax.problem import Problem, in_slots, to_natural
-from riskjax.result import Fit
+from riskjax.population import priors
 
 STARTS = 64
 RUNS_AT_ONCE = 512

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from riskjax import fitting
 from riskjax.analysis import drawn
 from riskjax.errors import InputError, listing
+from riskjax.fitting import call
+from riskjax.fitting.result import Fit
 from riskjax.parameters import normal
-from riskjax.result import Fit
 
 
 def score_new(fit: Fit, data: Any, *, session: Any = None, **sampling: Any) -> pd.DataFrame:
@@ -30,9 +30,9 @@ def score_new(fit: Fit, data: Any, *, session: Any = None, **sampling: Any) -> p
     mean = means[..., index].mean(axis=(0, 1))
     sd = np.sqrt(means[..., index].var(axis=(0, 1)) + (sds[..., index] ** 2).mean(axis=(0, 1)))
     priors = {name: {"unpooled": normal(*pair)} for name, *pair in zip(fit.links, mean, sd, strict=True)}
-    setup = fitting.set_up(fit.agent, data, pooling="none", priors=priors)
+    setup = call.set_up(fit.agent, data, pooling="none", priors=priors)
     # The population's own links apply, and not those of a person who is fitted alone.
-    new = fitting.sample(setup._replace(problem=replace(setup.problem, fastest=None)), **sampling)
+    new = call.sample(setup._replace(problem=replace(setup.problem, fastest=None)), **sampling)
 
     ranks = []
     for (name, link), centre, spread in zip(fit.links.items(), mean, sd, strict=True):

@@ -7,13 +7,12 @@ import jax
 import numpy as np
 import pandas as pd
 
-from riskjax import simulation
 from riskjax.agents import packed
-from riskjax.analysis import drawn
+from riskjax.analysis import drawn, simulation
 from riskjax.cohort import KEYS
 from riskjax.errors import require_counts
+from riskjax.fitting.result import Fit
 from riskjax.inference import runtime
-from riskjax.result import Fit
 from riskjax.tasks.task import Rows, Statistic, mean_by
 
 RUNS_AT_ONCE = 4096

@@ -2,30 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
 
-from riskjax import fitting, simulation
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
+from riskjax.analysis import simulation
 from riskjax.analysis.comparison import compare, distinct
 from riskjax.analysis.criteria import CRITERIA
+from riskjax.analysis.simulation import Simulation
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import require_counts
+from riskjax.fitting import call
 from riskjax.inference import runtime
 from riskjax.io import read
-from riskjax.simulation import Simulation
+from riskjax.writable import Writable
 
 # Larger studies fill every core alone, and several at once would fill the memory.
 SIDE_BY_SIDE = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Recovery:
+class Recovery(Writable):
     """What `riskjax.recover` returns.
 
     Attributes:
@@ -61,12 +62,6 @@ class Recovery:
     @property
     def converged(self) -> bool:
         return all(table["converged"].all() for table in vars(self).values())
-
-    def write(self, folder: str | PathLike, *, overwrite: bool = False) -> None:
-        """Write what `riskjax recover` writes."""
-        from riskjax.report.outputs import write_recovery
-
-        write_recovery(self, folder, overwrite=overwrite)
 
     def __repr__(self) -> str:
         tables = [table for table in (self.parameters, self.group, self.confusion) if len(table)]
@@ -113,7 +108,7 @@ def _each_study(cohort: Cohort) -> list[Cohort]:
 
 def _estimates(agent: Agent, cohort: Cohort, **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Of people, and of the group."""
-    fit = fitting.fit(agent, cohort, **options)
+    fit = call.fit(agent, cohort, **options)
     people = fit.subjects().query("has_data").drop(columns="has_data")
     reliability = fit.reliability().assign(quantity="retest_r")
     parts = [part for part in (fit.group().query("scale == 'latent'"), reliability) if len(part)]

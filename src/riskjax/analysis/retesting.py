@@ -9,31 +9,32 @@ Model 4: the cognitive model fitted to all sessions jointly.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.stats
 
-from riskjax import design, fitting
 from riskjax.agents import catalogue
 from riskjax.agents.agent import Agent
 from riskjax.analysis.correlation import correlate
 from riskjax.analysis.predictive import predictive
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, listing
+from riskjax.fitting import call
+from riskjax.fitting.result import Fit
 from riskjax.inference import runtime
 from riskjax.io import read
-from riskjax.result import Fit
+from riskjax.population import design
 from riskjax.tasks.task import Rows
+from riskjax.writable import Writable
 
 DEFAULT_MODELS = {"igt": "orl", "play_pass": "orl_play_pass", "bart": "par4", "three_bag": "plum"}
 APPROACHES = {1: "two-stage", 2: "joint", 3: "two-stage", 4: "joint"}
 
 
 @dataclass(frozen=True, eq=False)
-class Retest:
+class Retest(Writable):
     """What `riskjax.retest` returns. In each table, `model` is the paper's number, 1 to 4.
 
     Attributes:
@@ -74,12 +75,6 @@ class Retest:
     def verdict(self) -> str:
         short = [f"{name}: {fit.verdict()}" for name, fit in self.fits.items() if not fit.converged]
         return " ".join(short) or f"Converged: all {len(self.fits)} fits."
-
-    def write(self, folder: str | PathLike, *, overwrite: bool = False) -> None:
-        """Write what `riskjax retest` writes."""
-        from riskjax.report.outputs import write_retest
-
-        write_retest(self, folder, overwrite=overwrite)
 
     def __repr__(self) -> str:
         table = self.reliability.drop(columns=["measure", "interval"])
@@ -176,12 +171,12 @@ def retest(
             f"Test-retest needs two or more sessions of several people, under the same ids; these data are {cohort!r}. "
             "Add a session column, or read a file for each session with same_id='sessions' (--same-id sessions)."
         )
-    setups = {4: fitting.set_up(agent, cohort, priors=priors)}
+    setups = {4: call.set_up(agent, cohort, priors=priors)}
     if cohort.task == "igt":
-        setups[2] = fitting.set_up("good_decks", cohort)
-    joint = {number: fitting.sample(setup, seed=seed, **sampling) for number, setup in setups.items()}
+        setups[2] = call.set_up("good_decks", cohort)
+    joint = {number: call.sample(setup, seed=seed, **sampling) for number, setup in setups.items()}
     separate = {
-        one: fitting.fit(agent, cohort.select(sessions=[one]), priors=priors, seed=seed, **sampling) for one in sessions
+        one: call.fit(agent, cohort.select(sessions=[one]), priors=priors, seed=seed, **sampling) for one in sessions
     }
 
     score = agent.task.score

@@ -10,16 +10,15 @@ import numpy as np
 import pandas as pd
 import scipy.stats
 
-from riskjax import evaluation
 from riskjax.agents import packed
-from riskjax.analysis import drawn
+from riskjax.analysis import drawn, evaluation
 from riskjax.analysis.modes import map_estimates
 from riskjax.analysis.predictive import replays
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, require_counts
+from riskjax.fitting.result import Fit
 from riskjax.inference import diagnostics
 from riskjax.io import read
-from riskjax.result import Fit
 from riskjax.tasks import ThreeBag
 from riskjax.tasks.task import Rows, mean_by
 

@@ -1,48 +1,12 @@
 """The command line's grammar. It imports nothing heavy, so that help and usage errors come at once."""
 
 import argparse
-import ast
-from typing import Any
 
-from riskjax import __version__
-from riskjax.io.options import OPTIONS, TASKS
+from riskjax.cli import reading
+from riskjax.cli.values import pair, pairs
+from riskjax.version import __version__
 
 METHODS = ("held_out_people", "later_trials", "next_session", "bpic", "loo")
-
-
-def _pair(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} should be NAME=VALUE")
-    return name.strip(), value
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    name, value = _pair(text)
-    try:
-        return name, ast.literal_eval(value.strip().capitalize())
-    except (SyntaxError, ValueError):
-        raise argparse.ArgumentTypeError(f"{value!r} should be a number, numbers with commas, true or false") from None
-
-
-def _pairs(command: Any, flag: str, metavar: str, text: str, kind: Any = _setting) -> None:
-    command.add_argument(flag, type=kind, action="append", default=[], metavar=metavar, help=f"{text}; repeatable")
-
-
-def _reading(command: argparse.ArgumentParser, flag: str = "files") -> None:
-    command.add_argument(
-        flag,
-        nargs="+",
-        metavar="FILE",
-        help="data files or folders" + " whose design to use" * (flag != "files"),
-    )
-    group = command.add_argument_group("reading the data")
-    group.add_argument("--task", choices=TASKS, help="the task, if the columns do not show it")
-    _pairs(group, "--column", "OURS=YOURS", "your name for a column, as in choice=Deck", _pair)
-    for option in OPTIONS:
-        group.add_argument(option.flag, type=option.type, choices=option.choices, help=option.help)
-    group.add_argument("--exclude", action="append", default=[], metavar="ID", help="leave a person out; repeatable")
-    _pairs(group, "--set", "NAME=VALUE", "a setting of the task or model, as in deck_size=60 or pop_range=0,127")
 
 
 def _output(command: argparse.ArgumentParser, metavar: str = "DIR", text: str = "a new folder for the results") -> None:
@@ -59,7 +23,7 @@ def _sampling(command: argparse.ArgumentParser, *, pooling: bool = True, priors:
     group.add_argument("--draws", type=int, help="kept in each of four chains (default 1000)")
     group.add_argument("--max-rounds", type=int, help="the cap on rounds of ever longer sampling (default 5)")
     if priors:
-        _pairs(group, "--prior", "PARAMETER.PART=PRIOR", "as in 'k.sigma=HalfNormal(0.5)'", _pair)
+        pairs(group, "--prior", "PARAMETER.PART=PRIOR", "as in 'k.sigma=HalfNormal(0.5)'", pair)
 
 
 def _design(command: argparse.ArgumentParser) -> None:
@@ -71,8 +35,8 @@ def _design(command: argparse.ArgumentParser) -> None:
         ("--sigma", "latent SD"),
         ("--retest-r", "correlation between sessions"),
     ):
-        _pairs(command, flag, "PARAMETER=VALUE", f"the population's {text}")
-    _reading(command, "--like")
+        pairs(command, flag, "PARAMETER=VALUE", f"the population's {text}")
+    reading.add_options(command, "--like")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -88,7 +52,7 @@ def parser() -> argparse.ArgumentParser:
 
     fit = add("fit", "fit a model to a cohort")
     fit.add_argument("model", metavar="MODEL", help="one that `riskjax models` lists")
-    _reading(fit)
+    reading.add_options(fit)
     _output(fit)
     _sampling(fit, priors=True)
     fit.add_argument(
@@ -101,24 +65,24 @@ def parser() -> argparse.ArgumentParser:
     retest = add("retest", "run the four test-retest models on two or more sessions")
     retest.add_argument("--model", help="default orl, orl_play_pass, par4 or plum, by task")
     retest.add_argument("--self-reports", metavar="FILE", help="a table with subject, perhaps session, and measures")
-    _reading(retest)
+    reading.add_options(retest)
     _output(retest)
     _sampling(retest, pooling=False, priors=True)
 
     compare = add("compare", "rank models on the same data")
     compare.add_argument("models", metavar="MODEL,MODEL,...", help="plum:all stands for the 32 variants")
     compare.add_argument("--method", choices=METHODS, help="default held_out_people; without pooling, bpic")
-    _reading(compare)
+    reading.add_options(compare)
     _output(compare)
     _sampling(compare)
 
     score = add("score", "print summary scores as CSV")
     score.add_argument("--by-balloon", action="store_true", help="M for each balloon of the three-bag task")
-    _reading(score)
+    reading.add_options(score)
 
     simulate = add("simulate", "simulate a cohort as CSV")
     _design(simulate)
-    _pairs(simulate, "--param", "PARAMETER=VALUE", "a natural value for everyone, in place of a population")
+    pairs(simulate, "--param", "PARAMETER=VALUE", "a natural value for everyone, in place of a population")
     simulate.add_argument("--truth", metavar="FILE", help="also write each person's parameters")
     _output(simulate, "FILE", "the file to write (default: standard output)")
 

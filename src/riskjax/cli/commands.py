@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import riskjax as rj
-from riskjax import files
+from riskjax.cli import reading
 from riskjax.errors import InputError
-from riskjax.io import write_csv
-from riskjax.io.options import OPTIONS
+from riskjax.io import files, write_csv
 
 
 def _say(text: Any) -> None:
@@ -19,17 +18,6 @@ def _say(text: Any) -> None:
 
 def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
-
-
-def _read(arguments: Namespace, paths: list[str]) -> "rj.Cohort":
-    out = getattr(arguments, "out", None)
-    if out and (inside := [path for path in paths if Path(path).resolve().is_relative_to(Path(out).resolve())]):
-        raise InputError(f"{inside[0]} is data, and --out {out} would replace it. Put the results somewhere else.")
-    options = _given(arguments, "task", *(option.name for option in OPTIONS))
-    cohort = rj.read(paths, columns=dict(arguments.column) or None, **options)
-    cohort = cohort.select(exclude=arguments.exclude)
-    _say(cohort.account())
-    return cohort
 
 
 def _sampling(arguments: Namespace) -> dict[str, Any]:
@@ -83,7 +71,7 @@ def demo(arguments: Namespace) -> int:
 
 def fit(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
-    cohort = _read(arguments, arguments.files)
+    cohort = reading.read(arguments, arguments.files)
     agent, options = _agent(arguments, arguments.model), _given(arguments, "covariates", "group_sd")
     result = rj.fit(agent, cohort, formula=_formula(arguments.formula, agent.names), **options, **_sampling(arguments))
     from riskjax.report.outputs import write_fit
@@ -95,7 +83,7 @@ def fit(arguments: Namespace) -> int:
 
 def retest(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
-    cohort = _read(arguments, arguments.files)
+    cohort = reading.read(arguments, arguments.files)
     from riskjax.analysis.retesting import DEFAULT_MODELS
 
     agent = _agent(arguments, arguments.model or DEFAULT_MODELS[cohort.task])
@@ -106,7 +94,7 @@ def retest(arguments: Namespace) -> int:
 
 def compare(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
-    cohort = _read(arguments, arguments.files)
+    cohort = reading.read(arguments, arguments.files)
     from riskjax.agents.catalogue import expand
 
     agents = [_agent(arguments, str(name)) for name in expand(arguments.models)]
@@ -117,14 +105,14 @@ def compare(arguments: Namespace) -> int:
 
 
 def score(arguments: Namespace) -> int:
-    cohort = _read(arguments, arguments.files)
+    cohort = reading.read(arguments, arguments.files)
     write_csv(rj.scores(cohort, by_balloon=arguments.by_balloon, **dict(arguments.set)), sys.stdout)
     return 0
 
 
 def _design(arguments: Namespace) -> dict[str, Any]:
     population = {name: dict(getattr(arguments, name)) or None for name in ("mu", "sigma", "retest_r")}
-    like = _read(arguments, arguments.like) if arguments.like else None
+    like = reading.read(arguments, arguments.like) if arguments.like else None
     return _given(arguments, "people", "sessions") | population | {"like": like}
 
 

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from riskjax import summaries
 from riskjax.errors import InputError
+from riskjax.fitting import summaries
+from riskjax.fitting.result import Fit
 from riskjax.parameters import Prior
 from riskjax.report.chart import COLOURS, GREY, INK, Chart, Mark, Panel, colour, guide, intervals
-from riskjax.result import Fit
 
 MOST_PEOPLE = 250
 
@@ -41,9 +41,7 @@ def _filled(draws: np.ndarray, shade: str) -> list[Mark]:
 def group(fit: Fit) -> Chart:
     """The posterior of each parameter's population median."""
     _require_pooling(fit)
-    median = summaries.with_sessions(fit, summaries.medians(fit, fit.variable("mu"))).transpose(
-        "parameter", "session", ...
-    )
+    median = fit.with_sessions(summaries.medians(fit, fit.variable("mu"))).transpose("parameter", "session", ...)
     panels = [
         Panel(
             name,
@@ -101,7 +99,7 @@ def trace(fit: Fit) -> Chart:
     if not series:
         worst = fit.subjects().sort_values("ess_bulk").iloc[0]
         at = {"subject": worst["subject"], "session": worst["session"]}
-        series = [(name, summaries.with_sessions(fit, fit.variable(name)).sel(at).to_numpy()) for name in fit.links]
+        series = [(name, fit.with_sessions(fit.variable(name)).sel(at).to_numpy()) for name in fit.links]
         caption += f" These are of {worst['subject']}, session {worst['session']}, which has the lowest ESS."
     every = max(series[0][1].shape[1] // 100, 1)
     panels = [

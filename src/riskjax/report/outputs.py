@@ -5,24 +5,22 @@ import operator
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from riskjax import evaluation, files, storage
-from riskjax.analysis import predictive
+from riskjax.analysis import evaluation, predictive
+from riskjax.analysis.comparison import Comparison
 from riskjax.analysis.criteria import CRITERIA
+from riskjax.analysis.recovery import Recovery
+from riskjax.analysis.retesting import Retest
+from riskjax.fitting import storage
+from riskjax.fitting.result import Fit
 from riskjax.inference import runtime
-from riskjax.io import write_csv
+from riskjax.io import files, write_csv
 from riskjax.report import fit_charts, methods, page, study_charts
 from riskjax.report.page import Block
-from riskjax.result import Fit
-
-if TYPE_CHECKING:
-    from riskjax.analysis.comparison import Comparison
-    from riskjax.analysis.recovery import Recovery
-    from riskjax.analysis.retesting import Retest
 
 # A model must beat random choice by this much log-likelihood for a person not to be listed as at chance.
 ABOVE_CHANCE = 2.0
@@ -124,7 +122,7 @@ def write_fit(
     fit: Fit, folder: str | PathLike, *, overwrite: bool, also: dict[str, pd.DataFrame] | None = None
 ) -> None:
     def rest() -> Any:
-        storage.write(fit, place / "fit.nc")
+        storage.write(fit.draws, place / "fit.nc")
         return _tables(fit), _closing(fit)
 
     with files.new_folder(folder, overwrite=overwrite) as place:
@@ -133,7 +131,7 @@ def write_fit(
         _write(place, tables | (also or {}), fit.diagnostics, _fit_page(fit, tables, checks, closing))
 
 
-def write_retest(study: "Retest", folder: str | PathLike, *, overwrite: bool) -> None:
+def write_retest(study: Retest, folder: str | PathLike, *, overwrite: bool) -> None:
     joint = study.joint
     own = {name: table for name, table in vars(study).items() if isinstance(table, pd.DataFrame) and len(table)}
     own["reliability_by_model"] = own.pop("reliability")
@@ -181,10 +179,10 @@ def write_retest(study: "Retest", folder: str | PathLike, *, overwrite: bool) ->
         _write(place, tables, {"converged": study.converged, **worst, "fits": each}, html)
         for name, fit in saved.items():
             if fit is not None:
-                storage.write(fit, place / f"{name}.nc")
+                storage.write(fit.draws, place / f"{name}.nc")
 
 
-def write_comparison(comparison: "Comparison", folder: str | PathLike, *, overwrite: bool) -> None:
+def write_comparison(comparison: Comparison, folder: str | PathLike, *, overwrite: bool) -> None:
     best = comparison.settings[comparison.table.query("model != 'chance'")["model"].iloc[0]]
     how = (
         f"The score is {CRITERIA[comparison.method].description}. Standard errors of differences are paired by person."
@@ -213,7 +211,17 @@ def write_comparison(comparison: "Comparison", folder: str | PathLike, *, overwr
         )
 
 
-def write_recovery(recovery: "Recovery", folder: str | PathLike, *, overwrite: bool) -> None:
+def write_recovery(recovery: Recovery, folder: str | PathLike, *, overwrite: bool) -> None:
     tables = vars(recovery) | {name: getattr(recovery, name) for name in ("parameters", "group", "confusion")}
     with files.new_folder(folder, overwrite=overwrite) as place:
         _write(place, {name: table for name, table in tables.items() if len(table)})
+
+
+def write(result: Any, folder: str | PathLike, *, overwrite: bool) -> None:
+    writers: dict[type, Any] = {
+        Fit: write_fit,
+        Retest: write_retest,
+        Comparison: write_comparison,
+        Recovery: write_recovery,
+    }
+    writers[type(result)](result, folder, overwrite=overwrite)

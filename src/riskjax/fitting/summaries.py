@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from riskjax.errors import InputError
+from riskjax.fitting.record import Record
 from riskjax.inference import diagnostics
-
-if TYPE_CHECKING:
-    from riskjax.result import Fit
 
 COLUMNS = ["mean", "sd", "hdi_low", "hdi_high", "r_hat", "ess_bulk"]
 # Gauss-Hermite points, for expectations over a normal population.
@@ -32,7 +30,7 @@ def summarise(draws: xr.DataArray, mixing: Any = None, *, sign: bool = False) ->
     return table[table["mean"].notna()].reset_index(drop=True)
 
 
-def stored(fit: "Fit", name: str) -> pd.DataFrame:
+def stored(fit: Record, name: str) -> pd.DataFrame:
     mixing = [fit.draws[group][name].to_numpy() for group in ("r_hat", "ess_bulk")]
     return summarise(fit.variable(name), mixing)
 
@@ -47,11 +45,7 @@ def _arranged(tables: list[pd.DataFrame], labels: list[str]) -> pd.DataFrame:
     return table if "session" in table and table["session"].hasnans else table.infer_objects()
 
 
-def with_sessions(fit: "Fit", draws: xr.DataArray) -> xr.DataArray:
-    return draws if "session" in draws.dims else draws.expand_dims(session=fit.settings["sessions"])
-
-
-def by_parameter(fit: "Fit", function: Callable[..., Any], *latent: xr.DataArray) -> xr.DataArray:
+def by_parameter(fit: Record, function: Callable[..., Any], *latent: xr.DataArray) -> xr.DataArray:
     """`function(link, *values)` for each parameter, with its own link."""
     latent = xr.broadcast(*latent)
     parts = [
@@ -61,7 +55,7 @@ def by_parameter(fit: "Fit", function: Callable[..., Any], *latent: xr.DataArray
     return xr.concat(parts, "parameter")
 
 
-def medians(fit: "Fit", mu: xr.DataArray) -> xr.DataArray:
+def medians(fit: Record, mu: xr.DataArray) -> xr.DataArray:
     return by_parameter(fit, lambda link, values: link(values), mu)
 
 
@@ -70,7 +64,7 @@ def _quadrature() -> tuple[np.ndarray, np.ndarray]:
     return nodes, weights / weights.sum()
 
 
-def means(fit: "Fit") -> xr.DataArray:
+def means(fit: Record) -> xr.DataArray:
     """The population's mean on the natural scale."""
     nodes, weights = _quadrature()
 
@@ -80,7 +74,7 @@ def means(fit: "Fit") -> xr.DataArray:
     return by_parameter(fit, mean, fit.variable("mu"), fit.variable("sigma"))
 
 
-def subjects(fit: "Fit") -> pd.DataFrame:
+def subjects(fit: Record) -> pd.DataFrame:
     tables = [stored(fit, name).assign(parameter=name) for name in fit.links]
     table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
     if "session" not in table:
@@ -90,7 +84,7 @@ def subjects(fit: "Fit") -> pd.DataFrame:
     return table[["subject", "session", "parameter", *COLUMNS, "has_data"]]
 
 
-def group(fit: "Fit") -> pd.DataFrame:
+def group(fit: Record) -> pd.DataFrame:
     labels = ["quantity", "parameter", "session", "group", "term", "scale"]
     if not fit.pooled:
         return pd.DataFrame(columns=["quantity", "parameter", "session", "scale", *COLUMNS])
@@ -106,15 +100,15 @@ def group(fit: "Fit") -> pd.DataFrame:
     return _arranged(tables, labels)
 
 
-def level_means(fit: "Fit", factor: str) -> xr.DataArray:
+def level_means(fit: Record, factor: str) -> xr.DataArray:
     """The latent mean at each level of a factor, with the other covariates as they are in the cohort."""
     levels, effect = fit.settings["levels"][factor], fit.variable("effect").fillna(0)
     coords = {"level": list(levels), "session": fit.settings["sessions"], "term": effect["term"].to_numpy()}
     rows = xr.DataArray(list(levels.values()), coords, dims=list(coords))
-    return with_sessions(fit, fit.variable("mu")) + xr.dot(rows, effect, dim="term")
+    return fit.with_sessions(fit.variable("mu")) + xr.dot(rows, effect, dim="term")
 
 
-def contrasts(fit: "Fit") -> pd.DataFrame:
+def contrasts(fit: Record) -> pd.DataFrame:
     tables = []
     for factor, levels in fit.settings["levels"].items():
         median = medians(fit, level_means(fit, factor))
@@ -130,12 +124,12 @@ def contrasts(fit: "Fit") -> pd.DataFrame:
     return _arranged(tables, labels) if tables else pd.DataFrame(columns=[*labels, *COLUMNS, "p_positive"])
 
 
-def correlations(fit: "Fit") -> pd.DataFrame:
+def correlations(fit: Record) -> pd.DataFrame:
     measured = fit.settings["measured"]
     if not measured:
         return pd.DataFrame(columns=["term", "parameter", "session", *COLUMNS, "p_positive"])
-    design = with_sessions(fit, fit.variable("design", "constant_data"))
-    effect, sigma = fit.variable("effect"), with_sessions(fit, fit.variable("sigma"))
+    design = fit.with_sessions(fit.variable("design", "constant_data"))
+    effect, sigma = fit.variable("effect"), fit.with_sessions(fit.variable("sigma"))
     tables = []
     for term in measured:
         for name in effect.sel(term=term).dropna("parameter")["parameter"].to_numpy():
@@ -154,14 +148,14 @@ def _residual_sd(column: np.ndarray, others: np.ndarray) -> float:
     return float(np.std(column - others.T @ np.linalg.lstsq(others.T, column)[0], ddof=1))
 
 
-def _by_pair(fit: "Fit") -> tuple[xr.DataArray, list[tuple[Any, Any]]]:
+def _by_pair(fit: Record) -> tuple[xr.DataArray, list[tuple[Any, Any]]]:
     sessions = fit.settings["sessions"]
     pairs = [(sessions[early], late) for index, late in enumerate(sessions) for early in range(index)]
     r = fit.variable("retest_r")
     return (r if "session_pair" in r.dims else r.expand_dims(session_pair=["{} to {}".format(*pairs[0])])), pairs
 
 
-def reliability(fit: "Fit") -> pd.DataFrame:
+def reliability(fit: Record) -> pd.DataFrame:
     labels = ["parameter", "session_pair", "measure"]
     if "retest_r" not in fit.draws["posterior"]:
         return pd.DataFrame(columns=[*labels, *COLUMNS, "weakly_informed"])
@@ -188,7 +182,7 @@ def _natural_agreement(intraclass: bool, link: Any, r: np.ndarray, *moments: np.
     return covariance / np.sqrt(variance_1 * variance_2)
 
 
-def reliability_measures(fit: "Fit") -> pd.DataFrame:
+def reliability_measures(fit: Record) -> pd.DataFrame:
     tables = [reliability(fit)] if "retest_r" in fit.draws["posterior"] else []
     if tables:
         r, pairs = _by_pair(fit)
@@ -205,7 +199,7 @@ def reliability_measures(fit: "Fit") -> pd.DataFrame:
                     *moments,
                 )
                 tables.append(summarise(values).assign(session_pair=label, measure=measure))
-    people = fit.subjects().query("has_data").assign(variance=lambda table: table["sd"] ** 2)
+    people = subjects(fit).query("has_data").assign(variance=lambda table: table["sd"] ** 2)
     spread = people.groupby(["parameter", "session"], sort=False).agg(
         between=("mean", "var"), within=("variance", "mean")
     )
@@ -214,7 +208,7 @@ def reliability_measures(fit: "Fit") -> pd.DataFrame:
     return _arranged(tables, ["parameter", "session_pair", "session", "group", "measure"])
 
 
-def session_differences(fit: "Fit") -> pd.DataFrame:
+def session_differences(fit: Record) -> pd.DataFrame:
     if "retest_r" not in fit.draws["posterior"]:
         raise InputError("Session differences need a pooled fit of several sessions.")
     quantities = {

@@ -10,9 +10,9 @@ import pandas as pd
 
 from riskjax.agents import catalogue, packed, scans
 from riskjax.agents.agent import Agent
+from riskjax.analysis.evaluation import parameter_values
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, require_counts
-from riskjax.evaluation import parameter_values
 from riskjax.inference import runtime
 from riskjax.io import limits, read, read_table
 from riskjax.tasks.task import Rows

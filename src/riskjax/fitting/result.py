@@ -1,62 +1,27 @@
 """A fitted model."""
 
-import json
 from functools import cached_property
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from riskjax import posterior, summaries
-from riskjax.agents import catalogue
 from riskjax.agents.agent import Agent
-from riskjax.cohort import Cohort
 from riskjax.errors import InputError, listing
+from riskjax.fitting import storage, summaries
+from riskjax.fitting.record import Record
 from riskjax.inference.diagnostics import MAX_R_HAT, MIN_ESS, Mixing
-from riskjax.parameters import Link
+from riskjax.writable import Writable
 
 
-class Fit:
+class Fit(Record, Writable):
     """What `riskjax.fit` and `riskjax.load` return. Tables have a mean, SD, 95% HDI, R-hat and bulk ESS.
 
     Attributes:
         draws: Everything that the fit knows, as an `xarray.DataTree` in ArviZ's layout.
         settings: The model, priors, sampler, seed and versions.
     """
-
-    def __init__(self, draws: xr.DataTree, agent: Agent | None = None, data: Cohort | None = None) -> None:
-        self.draws, self._agent, self._data = draws, agent, data
-        self.settings: dict[str, Any] = json.loads(draws.attrs["settings"])
-        self.links = {name: Link(**link) for name, link in self.settings["links"].items()}
-        self.pooled = self.settings["pooling"] == "partial"
-
-    @cached_property
-    def agent(self) -> Agent:
-        if self._agent is not None:
-            return self._agent
-        if self.settings["options"] is None:
-            raise InputError(
-                f"{self.settings['model']} is your own agent, and a saved fit holds no code. "
-                "Open it with riskjax.load(path, agent=your_agent)."
-            )
-        return catalogue.agent(self.settings["model"], **self.settings["options"])
-
-    @cached_property
-    def data(self) -> Cohort:
-        return self._data or posterior.cohort_of(self.draws, self.settings["task"], self.settings["notes"])
-
-    def variable(self, name: str, group: str = "posterior") -> xr.DataArray:
-        return self.draws[group].to_dataset()[name]
-
-    def by_run(self, name: str, group: str = "posterior") -> np.ndarray:
-        """The draws [row of `data.runs`, draw] of a parameter, with the chains end to end."""
-        draws = summaries.with_sessions(self, self.variable(name, group))
-        session, subject = np.nonzero(self.data.run_of >= 0)
-        order = np.argsort(self.data.run_of[session, subject])
-        values = draws.transpose("subject", "session", "chain", "draw").to_numpy()
-        return values[subject[order], session[order]].reshape(len(order), -1)
 
     @cached_property
     def _subjects(self) -> pd.DataFrame:
@@ -141,15 +106,18 @@ class Fit:
 
     def save(self, path: str | PathLike, *, overwrite: bool = False) -> None:
         """Write the whole fit to one netCDF file, which `riskjax.load` and ArviZ open."""
-        from riskjax.storage import save
-
-        save(self, path, overwrite=overwrite)
-
-    def write(self, folder: str | PathLike, *, overwrite: bool = False) -> None:
-        """Write what `riskjax fit` writes: the tables, the diagnostics, `fit.nc` and `report.html`."""
-        from riskjax.report.outputs import write_fit
-
-        write_fit(self, folder, overwrite=overwrite)
+        storage.save(self.draws, path, overwrite=overwrite)
 
     def __repr__(self) -> str:
         return f"{self.settings['model']} fitted to {self.data!r}. {self.verdict()}"
+
+
+def load(path: str | PathLike, *, agent: Agent | None = None) -> Fit:
+    """Open a saved fit: a `fit.nc`, or the folder that holds one.
+
+    The tables of a fit of your own agent need nothing more. To simulate from it, pass that `agent` too.
+    """
+    fit = Fit(storage.read(path), agent)
+    if agent is not None and agent.names != list(fit.links):
+        raise InputError(f"{path} has the parameters {', '.join(fit.links)}. Pass the agent that it was fitted with.")
+    return fit

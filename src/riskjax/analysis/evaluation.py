@@ -7,15 +7,15 @@ import jax
 import numpy as np
 import pandas as pd
 
-from riskjax import priors
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
 from riskjax.agents.packed import Encoded
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, listing
+from riskjax.fitting.problem import Problem, in_slots
 from riskjax.inference import runtime
 from riskjax.io import read, read_table
-from riskjax.problem import Problem, in_slots
+from riskjax.population import priors
 from riskjax.tasks import TASKS, ThreeBag
 from riskjax.tasks.task import Rows
 

@@ -11,15 +11,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from riskjax import __version__, priors
 from riskjax.cohort import Cohort
-from riskjax.design import Design
 from riskjax.errors import InputError, listing
+from riskjax.fitting.problem import Problem, to_natural
 from riskjax.inference import diagnostics, runtime
 from riskjax.inference.diagnostics import Mixing
 from riskjax.inference.request import Shortfall
 from riskjax.inference.target import IMPOSSIBLE, Draws
-from riskjax.problem import Problem, to_natural
+from riskjax.population import priors
+from riskjax.population.design import Design
+from riskjax.version import __version__
 
 FORMAT = 1
 GROUP_VARIABLES = ("mu", "sigma", "retest_r", "effect")

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from riskjax.agents.agent import Agent
-from riskjax.design import Design
 from riskjax.errors import InputError
 from riskjax.inference import runtime
 from riskjax.inference.population import Population
 from riskjax.parameters import Prior, normal
+from riskjax.population.design import Design
 
 # For each parameter: "mu", "sigma" and "effect" (priors) and "lkj" (a number), or "unpooled" alone.
 Priors = dict[str, dict[str, Any]]

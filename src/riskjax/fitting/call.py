@@ -10,20 +10,20 @@ import jax
 import numpy as np
 import numpyro
 
-from riskjax import design as designs
-from riskjax import posterior
-from riskjax import priors as prior_sets
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
 from riskjax.cohort import Cohort
 from riskjax.errors import InputError, require_counts
+from riskjax.fitting import posterior
+from riskjax.fitting.posterior import Setup
+from riskjax.fitting.problem import Problem, fastest_times, to_natural
+from riskjax.fitting.result import Fit
 from riskjax.inference import population, runtime
 from riskjax.inference.request import Request
 from riskjax.inference.target import CHAINS
 from riskjax.io import read
-from riskjax.posterior import Setup
-from riskjax.problem import Problem, fastest_times, to_natural
-from riskjax.result import Fit
+from riskjax.population import design as designs
+from riskjax.population import priors as prior_sets
 
 SAMPLERS = {"auto": "blocked", "nuts": "nuts", "de": "de"}
 MOST_SESSIONS = 12

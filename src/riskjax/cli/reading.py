@@ -1,0 +1,38 @@
+"""The options that say how to read the data, and reading with them."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import riskjax as rj
+from riskjax.cli.values import pair, pairs
+from riskjax.errors import InputError
+from riskjax.io.options import OPTIONS, TASKS
+
+
+def add_options(command: argparse.ArgumentParser, flag: str = "files") -> None:
+    command.add_argument(
+        flag,
+        nargs="+",
+        metavar="FILE",
+        help="data files or folders" + " whose design to use" * (flag != "files"),
+    )
+    group = command.add_argument_group("reading the data")
+    group.add_argument("--task", choices=TASKS, help="the task, if the columns do not show it")
+    pairs(group, "--column", "OURS=YOURS", "your name for a column, as in choice=Deck", pair)
+    for option in OPTIONS:
+        group.add_argument(option.flag, type=option.type, choices=option.choices, help=option.help)
+    group.add_argument("--exclude", action="append", default=[], metavar="ID", help="leave a person out; repeatable")
+    pairs(group, "--set", "NAME=VALUE", "a setting of the task or model, as in deck_size=60 or pop_range=0,127")
+
+
+def read(arguments: argparse.Namespace, paths: list[str]) -> "rj.Cohort":
+    out = getattr(arguments, "out", None)
+    if out and (inside := [path for path in paths if Path(path).resolve().is_relative_to(Path(out).resolve())]):
+        raise InputError(f"{inside[0]} is data, and --out {out} would replace it. Put the results somewhere else.")
+    names = "task", *(option.name for option in OPTIONS)
+    options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    cohort = rj.read(paths, columns=dict(arguments.column) or None, **options)
+    cohort = cohort.select(exclude=arguments.exclude)
+    print(cohort.account(), file=sys.stderr)
+    return cohort

@@ -1,0 +1,1 @@
+"""The one call, its result, its summaries and its storage."""

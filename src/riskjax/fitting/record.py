@@ -1,0 +1,53 @@
+"""A fit's draws and settings, and the plain ways to read them."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from riskjax.agents import catalogue
+from riskjax.agents.agent import Agent
+from riskjax.cohort import Cohort
+from riskjax.errors import InputError
+from riskjax.fitting import posterior
+from riskjax.parameters import Link
+
+
+class Record:
+    def __init__(self, draws: xr.DataTree, agent: Agent | None = None, data: Cohort | None = None) -> None:
+        self.draws, self._agent, self._data = draws, agent, data
+        self.settings: dict[str, Any] = json.loads(draws.attrs["settings"])
+        self.links = {name: Link(**link) for name, link in self.settings["links"].items()}
+        self.pooled = self.settings["pooling"] == "partial"
+
+    @cached_property
+    def agent(self) -> Agent:
+        if self._agent is not None:
+            return self._agent
+        if self.settings["options"] is None:
+            raise InputError(
+                f"{self.settings['model']} is your own agent, and a saved fit holds no code. "
+                "Open it with riskjax.load(path, agent=your_agent)."
+            )
+        return catalogue.agent(self.settings["model"], **self.settings["options"])
+
+    @cached_property
+    def data(self) -> Cohort:
+        return self._data or posterior.cohort_of(self.draws, self.settings["task"], self.settings["notes"])
+
+    def variable(self, name: str, group: str = "posterior") -> xr.DataArray:
+        return self.draws[group].to_dataset()[name]
+
+    def by_run(self, name: str, group: str = "posterior") -> np.ndarray:
+        """The draws [row of `data.runs`, draw] of a parameter, with the chains end to end."""
+        draws = self.with_sessions(self.variable(name, group))
+        session, subject = np.nonzero(self.data.run_of >= 0)
+        order = np.argsort(self.data.run_of[session, subject])
+        values = draws.transpose("subject", "session", "chain", "draw").to_numpy()
+        return values[subject[order], session[order]].reshape(len(order), -1)
+
+    def with_sessions(self, draws: xr.DataArray) -> xr.DataArray:
+        """With a session dimension, which a fit of one session lacks."""
+        return draws if "session" in draws.dims else draws.expand_dims(session=self.settings["sessions"])
