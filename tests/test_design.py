@@ -41,11 +41,11 @@ def test_planted_effects_and_a_correlation_are_recovered():
             {"covariates": pd.concat([PEOPLE.assign(session=1), PEOPLE.assign(session=2, group=list("abbb"))])},
             "p1: in more than one",
         ),
-        ({"covariates": pd.concat([PEOPLE, PEOPLE[:1].assign(subject="P9")])}, "P9, with no trials"),
         ({"covariates": PEOPLE[1:]}, "missing for p0"),
         ({"covariates": PEOPLE.assign(age=[20, None, 42, 25])}, "age is missing for p1"),
         ({"covariates": PEOPLE.assign(age=["20", "3l", "42", "25"])}, "'3l' for p1"),
-        ({"covariates": PEOPLE.assign(age=30)}, "cannot be told apart"),
+        ({"covariates": PEOPLE.assign(age=30)}, "everyone has the same age"),
+        ({"formula": "~ age + I(2024 - age)"}, "cannot be told apart"),
         ({"formula": "~ height"}, "no covariate 'height'"),
         ({"formula": "~ 0 + group"}, "no intercept"),
         ({"formula": "~ group +* age"}, "cannot be used"),
@@ -67,7 +67,7 @@ def test_bad_input(options, message):
 def test_interactions_with_session_add_only_what_mu_lacks():
     design = set_up(GAUSSIAN, FOUR, formula="~ group * session", covariates=PEOPLE).design
     assert design.effects == ["group[T.b]", "group[T.b]:session[T.2]"]
-    np.testing.assert_allclose(design.levels["group"]["b"], [[0.5, 0], [0.5, 0.5]])
+    np.testing.assert_allclose(design.levels["group"]["b"], [[0.5, -0.25], [0.5, 0.25]])
 
 
 def test_priors_can_be_changed():

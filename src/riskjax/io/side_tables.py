@@ -1,7 +1,7 @@
 """Tables beside the trials: covariates, self-reports and parameters in, results out."""
 
 import os
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,24 @@ from riskjax.io.sources import as_path
 _KEYS = {"subject": SUBJECT.split(), "session": SESSION.split()}
 
 
+class SideTable(NamedTuple):
+    """`frame` is indexed by the row numbers that a user sees. `notes` say how it was understood."""
+
+    name: str
+    frame: pd.DataFrame
+    notes: list[str]
+
+
 def read_table(source: str | os.PathLike[str] | pd.DataFrame) -> pd.DataFrame:
     """A table of covariates, self-reports or parameters, with ids and sessions that match a cohort's.
 
     The id column becomes `subject` and the session column `session`, where there are such. A column of
     numbers is numeric, any other is text, and blanks are NaN. A DataFrame's categories are kept.
     """
+    return side_table(source).frame.reset_index(drop=True)
+
+
+def side_table(source: Any) -> SideTable:
     sheet = from_frame(source) if isinstance(source, pd.DataFrame) else _only_sheet(source)
     columns = [Column.of(cells) for cells in sheet.columns]
     filled = np.logical_or.reduce([column.matches(".") for column in columns])
@@ -31,6 +43,7 @@ def read_table(source: str | os.PathLike[str] | pd.DataFrame) -> pd.DataFrame:
     plain_names, names = [plain(name) for name in sheet.header], list(sheet.header)
     for ours, aliases in _KEYS.items():
         if found := [plain_names.index(alias) for alias in aliases if alias in plain_names]:
+            sheet.notes += [f"Took {names[found[0]]} for the {ours}"] * (names[found[0]] != ours)
             names[found[0]] = ours
     table: dict[str, Any] = {}
     for name, column, cells in zip(names, columns, sheet.columns, strict=True):
@@ -41,8 +54,8 @@ def read_table(source: str | os.PathLike[str] | pd.DataFrame) -> pd.DataFrame:
         elif isinstance(cells.dtype, pd.CategoricalDtype):
             table[name] = cells.array[filled]
         elif name or not column.blank().all():
-            table[name or f"column {len(table) + 1}"] = _values(column.take(filled), sheet.decimal_comma)
-    return pd.DataFrame(table)
+            table[name or f"column {len(table) + 1}"] = _values(name, column.take(filled), sheet, sheet.rows[filled])
+    return SideTable(sheet.name, pd.DataFrame(table).set_axis(sheet.rows[filled]), sheet.notes)
 
 
 def _only_sheet(source: Any) -> Sheet:
@@ -66,14 +79,32 @@ def _labels(ours: str, column: Column, file: str, rows: np.ndarray) -> pd.Series
     return pd.Series(typed).take(codes).reset_index(drop=True)
 
 
-def _values(column: Column, decimal_comma: bool) -> pd.Series:
+def _values(name: str, column: Column, sheet: Sheet, rows: np.ndarray) -> pd.Series:
+    if column.matches("%$").any() and (column.blank() | column.matches("%$")).all():
+        stripped = column.translated(lambda text: text.removesuffix("%"))
+        column = column if np.isnan(stripped.readings()).all() else stripped
+    number, other = column.numbers(np.zeros(len(column.codes), dtype=int), np.array([sheet.decimal_comma]))
     # "None" and "-" are answers in a column of text, and gaps only among numbers.
-    number, _ = column.numbers(np.zeros(len(column.codes), dtype=int), np.array([decimal_comma]))
     if (column.blank() | ~np.isnan(number)).all():
+        if (doubt := _misplaced_mark(number, other) & (sheet.decimal_comma | column.matches(","))).any():
+            at = int(doubt.argmax())
+            raise InputError(
+                f"{sheet.name}, row {rows[at]}: {name} is {column.cell(at)}, which could be {number[at]:g} or "
+                f"{other[at]:g}. Write the column without thousands marks, and with four decimals if it has any."
+            )
         whole = ((number % 1 == 0) & (np.abs(number) < 2**53)).all()
         return pd.Series(number.astype(np.int64) if whole else number)
     text = column.translated(as_label)
     return pd.Series(text.values[text.codes].tolist()).mask(column.matches(r"^(|na|n/a|#n/a|nan)$"))
+
+
+def _misplaced_mark(number: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The cells, such as 1.250, whose other reading is nearer in size to the cells that have only one."""
+    certain = np.abs(number[np.isnan(other) & (np.abs(number) > 0)])
+    if not certain.size:
+        return np.zeros(len(number), bool)
+    taken, left = np.abs(np.log1p(np.abs([number, other])) - np.log1p(np.median(certain)))
+    return left < taken
 
 
 def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str]) -> None:

@@ -1,15 +1,16 @@
-"""Groups and covariates: from formulas and a table of people to the population's design matrix."""
+"""Groups and covariates: from formulas and tables of people to the population's design matrix."""
 
-import re
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from riskjax.cohort import KEYS, Cohort
+from riskjax.cohort import Cohort
 from riskjax.errors import InputError, listing
+from riskjax.population.covariate_checks import settled
+from riskjax.population.covariates import Covariates, Joined, label
+from riskjax.population.formulas import Block, Formula, Part
 
 
 class Design(NamedTuple):
@@ -17,12 +18,15 @@ class Design(NamedTuple):
 
     Attributes:
         effects: The columns' names.
-        matrix: [session, effect, person]. A column of measurements is in its own SDs.
-        unit: [effect]: that SD, or 1 for a column of zeros and ones.
-        measured: The effects that are measurements.
+        matrix: [session, effect, person]. Measurements are in their own SDs; products are of centred parts.
+        unit: [effect]: that SD, 1 for a factor, and their product for an interaction.
+        measured: The effects that are the slope of one measurement.
         used: [effect, parameter]: whether the parameter's formula has it.
         levels: For each factor and each of its levels, the mean row [session, effect] if everyone had it.
         groups, group_of: The groups that have SDs of their own, and each person's.
+        effect_correlation: [effect, effect]: the prior correlation under which no level is special.
+        account: How the tables and each covariate were taken, in lines for the user.
+        files: The tables' paths, which no result may replace.
     """
 
     effects: list[str]
@@ -33,115 +37,39 @@ class Design(NamedTuple):
     levels: dict[str, dict[str, Any]]
     groups: list[str]
     group_of: np.ndarray
+    effect_correlation: np.ndarray
+    account: list[str]
+    files: list[str]
 
 
-def matched(cohort: Cohort, table: Any, what: str) -> pd.DataFrame:
-    """A side table with at most one row for each person, or for each person and session if it has sessions."""
-    from riskjax.io import read_table
-
-    rows = read_table(table)
-    if "subject" not in rows:
-        raise InputError(f"The {what} have no id column. Name it 'subject'; they have {listing(rows.columns)}.")
-    keys = [key for key in KEYS if key in rows]
-    rows = rows.astype(dict.fromkeys(keys, str)).drop_duplicates()
-    rows = rows[~rows["subject"].isin(cohort.excluded)]
-    if (twice := rows.duplicated(keys, keep=False)).any():
-        differing = rows[twice].groupby(keys).nunique(dropna=False).max() > 1
-        raise InputError(
-            f"The {what} give more than one {listing(differing.index[differing])} for "
-            f"{listing(rows.loc[twice, 'subject'].unique())}. Keep one row for each; a person is in one group."
-        )
-    if strangers := sorted(set(rows["subject"]) - set(cohort.subjects)):
-        raise InputError(
-            f"The {what} name {listing(strangers)}, with no trials in the data. Ids must match exactly, "
-            "leading zeros too: correct them, or remove those rows."
-        )
-    if "session" in rows and (strangers := sorted(set(rows["session"]) - set(map(str, cohort.sessions)))):
-        raise InputError(
-            f"The {what} name the session {listing(strangers)}, and the data have {listing(cohort.sessions)}. "
-            "Use the same labels in both."
-        )
-    return rows
+# Each block under its effects' names, with the formula that evaluates it.
+Blocks = dict[tuple[str, ...], tuple[Formula, Block]]
 
 
-def _grid(cohort: Cohort, covariates: Any) -> tuple[pd.DataFrame, np.ndarray]:
-    """A row for every session and person, with their covariates, and whether that session was played."""
-    labels = [str(session) for session in cohort.sessions]
-    grid = pd.MultiIndex.from_product([labels, cohort.subjects], names=KEYS[::-1]).to_frame(index=False)
-    played = pd.MultiIndex.from_frame(grid[KEYS]).isin(pd.MultiIndex.from_frame(cohort.runs[KEYS].astype(str)))
-    if covariates is not None:
-        rows = matched(cohort, covariates, "covariates")
-        grid = grid.merge(rows, how="left", on=[key for key in KEYS if key in rows])
-        # A missed session needs a mean to be estimated from. It takes the person's values from another.
-        own = grid.drop(columns=KEYS).groupby(grid["subject"]).transform("first")
-        for name in own:
-            grid[name] = grid[name].where(played | grid[name].notna(), own[name])
-    for name in grid.columns[grid.columns.str.lower().str.contains("group")]:
-        grid[name] = grid[name].map(_label, na_action="ignore")  # Groups are often coded 1, 2, 3.
-    grid["session"] = pd.Categorical(grid["session"], labels)
-    return grid, played
+def _texts(formula: Any, names: list[str]) -> dict[str, str]:
+    texts = dict(formula) if isinstance(formula, Mapping) else dict.fromkeys(names if formula else (), formula)
+    if not all(isinstance(text, str) for text in texts.values()):
+        raise InputError(f"formula is {formula!r}. Give text such as '~ group', or a dict of such by parameter.")
+    if unknown := sorted(set(texts) - set(names)):
+        raise InputError(f"formula: the model has no parameter {unknown[0]!r}. It has {', '.join(names)}.")
+    return texts
 
 
-def _require(grid: pd.DataFrame, names: Any) -> None:
-    for name in sorted(names):
-        if name not in grid:
-            known = listing(grid.columns.drop("subject"))
-            raise InputError(f"There is no covariate {name!r}, only {known}. Give its column in covariates=.")
-        text = grid[name].notna() & pd.to_numeric(grid[name].astype(object), errors="coerce").isna()
-        # One typing error would otherwise turn a measurement into a factor with a level for each value.
-        if "group" not in name.lower() and 0 < text.sum() < grid[name].count() / 2 and grid[name][~text].nunique() > 2:
-            raise InputError(
-                f"The covariate {name} is mostly numbers, but {grid[name][text].iloc[0]!r} for "
-                f"{listing(grid.loc[text, 'subject'].unique())}. Give a number."
-            )
-        if (missing := grid[name].isna()).any():
-            raise InputError(
-                f"The covariate {name} is missing for {listing(grid.loc[missing, 'subject'].unique())}. "
-                "Fill it in, or leave those people out of both the data and the covariates."
-            )
-
-
-def _columns(formula: str, grid: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, dict[str, pd.DataFrame]]]:
-    """The formula's columns, and what they would be with each factor set to each of its levels."""
-    import formulaic
-
-    try:
-        parsed = formulaic.Formula(formula)
-        if not isinstance(parsed, formulaic.SimpleFormula):
-            raise InputError(f"The formula {formula!r} must have a right-hand side only, such as '~ group + age'.")
-        _require(grid, {str(name) for name in parsed.required_variables})
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            matrix = parsed.get_model_matrix(grid, na_action="raise")
-    except (formulaic.errors.FormulaicError, SyntaxError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(f"The formula {formula!r} cannot be used: {str(error).splitlines()[0]}") from None
-    spec = matrix.model_spec
-    if "Intercept" not in matrix:
-        raise InputError(f"The formula {formula!r} has no intercept. Keep it: every parameter has a mean.")
-    categorical = [factor for factor, (kind, _) in spec.encoder_state.items() if kind.value == "categorical"]
-    factors = {re.sub(r"^C\(([^,()]+)[,)].*", r"\1", factor).strip("` ") for factor in categorical}
-    factors = (factors & set(grid)) - {"session"}
-    for factor in factors:
-        if grid[factor].nunique() < 2:
-            raise InputError(
-                f"Everyone has the same {factor}, so it has no effect to estimate. Drop it from the formula."
-            )
-    # Each session has a mean of its own already.
-    own = [term for term in spec.terms if str(term) not in ("1", "session", "C(session)")]
-    kept = [matrix.columns[index] for term in own for index in spec.term_indices[term]]
-    levels = {
-        factor: {
-            _label(level): spec.get_model_matrix(grid.assign(**{factor: level}))[kept]
-            for level in grid[factor].drop_duplicates().sort_values()
-        }
-        for factor in sorted(factors)
-    }
-    return pd.DataFrame(matrix[kept]), levels
-
-
-def _label(level: Any) -> str:
-    return f"{level:g}" if isinstance(level, float) else str(level)
+def _grid(tables: Joined, formulas: list[Formula], group_sd: str | None, reference: Mapping) -> pd.DataFrame:
+    """A row for every session and person, with the covariates that are used."""
+    uses: dict[str, set[str]] = {}
+    for name, ways in (item for formula in formulas for item in formula.uses.items()):
+        uses.setdefault(name, set()).update(ways)
+    if group_sd is not None:
+        if group_sd not in tables.names:
+            raise InputError(f"There is no covariate {group_sd!r}. Give its table in covariates= (--covariates).")
+        uses.setdefault(group_sd, set()).add("C")
+    uses.pop("session", None)
+    if unused := [name for name in reference if name not in uses]:
+        raise InputError(f"A reference was given for {unused[0]}, which no formula has. Add it, or check the spelling.")
+    grid = tables.grid.astype({"session": pd.CategoricalDtype(tables.grid["session"].unique())})
+    columns = {name: settled(tables.complete(name), ways, reference.get(name)) for name, ways in uses.items()}
+    return grid.join(pd.DataFrame(columns, grid.index))
 
 
 def _require_one_each(grid: pd.DataFrame, column: str) -> None:
@@ -152,12 +80,65 @@ def _require_one_each(grid: pd.DataFrame, column: str) -> None:
 def _groups(grid: pd.DataFrame, column: str | None, people: int) -> tuple[list[str], np.ndarray]:
     if column is None:
         return [], np.zeros(people, int)
-    _require(grid, [column])
     _require_one_each(grid, column)
     codes, labels = pd.factorize(grid[column][:people], sort=True)
     if np.bincount(codes).min() < 2:
         raise InputError(f"Some {column} has one person, who cannot have an SD. Name a column of groups.")
-    return [_label(label) for label in labels], codes
+    return [label(level) for level in labels], codes
+
+
+def _columns(blocks: Blocks, grid: pd.DataFrame) -> np.ndarray:
+    return np.hstack([np.zeros((len(grid), 0)), *(formula.columns(block, grid) for formula, block in blocks.values())])
+
+
+def _check_rank(text: str, blocks: Blocks, grid: pd.DataFrame, played: np.ndarray) -> None:
+    columns = pd.DataFrame(_columns(blocks, grid))[played]
+    centred = (columns - columns.groupby(grid["session"], observed=True).transform("mean")).to_numpy()
+    # The columns are of size 1, so the tolerance is absolute: what centring leaves of a constant must count as 0.
+    if centred.size and np.linalg.matrix_rank(centred / np.sqrt(len(centred)), tol=1e-7) < centred.shape[1]:
+        raise InputError(
+            f"In {text!r} the effects {listing(name for names in blocks for name in names)} cannot be told apart: "
+            "one is the same for everyone in a session, or follows from the others. Drop it from the formula."
+        )
+
+
+def _together(each: list[Blocks], grid: pd.DataFrame) -> Blocks:
+    blocks: Blocks = {}
+    for names, (formula, block) in (item for own in each for item in own.items()):
+        first, same = blocks.setdefault(names, (formula, block))
+        if first is not formula and not np.allclose(first.columns(same, grid), formula.columns(block, grid)):
+            raise InputError(
+                f"{names[0]} means one thing in {first.text!r} and another in {formula.text!r}. "
+                "Give its variables terms of their own in both."
+            )
+    return blocks
+
+
+def _factors(blocks: Blocks, grid: pd.DataFrame) -> dict[str, list[Any]]:
+    """Each factor's levels, with the reference first: the one that its coding gives only zeros."""
+    factors: dict[str, list[Any]] = {}
+    parts: list[tuple[Formula, Part]] = [(formula, part) for formula, block in blocks.values() for part in block.parts]
+    for formula, part in parts:
+        if part.kind != "measurement" and (name := part.variable) and name != "session" and name not in factors:
+            if "group" in name.lower():  # Other factors, such as a drug condition, may change between sessions.
+                _require_one_each(grid, name)
+            rows = grid.drop_duplicates(name).sort_values(name)
+            coded = formula.coded(part, rows).any(axis=1) & (part.kind == "factor")
+            factors[name] = rows[name].iloc[np.argsort(coded, kind="stable")].tolist()
+    return dict(sorted(factors.items()))
+
+
+def _described(name: str, played: pd.DataFrame, levels: list[Any] | None, has_sds: bool) -> str:
+    values = played[name]
+    if levels is None and not has_sds and values.dtype.kind in "if":
+        return (
+            f"{name} is a measurement from {values.min():g} to {values.max():g}, with mean {values.mean():g} and "
+            f"SD {values.std():.3g}. Its effects are per SD."
+        )
+    people = played["subject"].groupby(values, observed=True).nunique()
+    counts = listing((f"{label(level)} ({people.get(level, 0):,})" for level in levels or people.index), 30)
+    reference = f" The reference is {label(levels[0])}." if levels else ""
+    return f"{name} is a factor, with people in {counts}.{reference}" + " Each level has its own SDs." * has_sds
 
 
 def build(cohort: Cohort, names: list[str], formula: Any, covariates: Any, group_sd: str | None) -> Design:
@@ -165,54 +146,40 @@ def build(cohort: Cohort, names: list[str], formula: Any, covariates: Any, group
     sessions, people = len(cohort.sessions), len(cohort.subjects)
     if covariates is not None and not formula and group_sd is None:
         raise InputError("Covariates were given with no formula to use them. Add one, such as '~ group'.")
-    formulas = dict(formula) if isinstance(formula, Mapping) else dict.fromkeys(names if formula else (), formula)
-    if not all(isinstance(text, str) for text in formulas.values()):
-        raise InputError(f"formula is {formula!r}. Give text such as '~ group', or a dict of such by parameter.")
-    if unknown := sorted(set(formulas) - set(names)):
-        raise InputError(f"formula: the model has no parameter {unknown[0]!r}. It has {', '.join(names)}.")
-    if not formulas and group_sd is None:
-        nothing = np.zeros((sessions, 0, people))
-        return Design([], nothing, np.ones(0), [], np.zeros((0, len(names))), {}, [], np.zeros(people, int))
+    texts, given = _texts(formula, names), covariates if isinstance(covariates, Covariates) else Covariates(covariates)
+    tables = Joined(cohort, given.tables, "covariates")
+    formulas = [Formula(text, [*tables.names, "session"]) for text in dict.fromkeys(texts.values())]
+    grid, played = _grid(tables, formulas, group_sd, given.reference), tables.played
+    each = {one.text: {tuple(block.names): (one, block) for block in one.blocks(grid, played)} for one in formulas}
+    for text, own in each.items():
+        _check_rank(text, own, grid, played)
+    blocks = _together(list(each.values()), grid)
+    effects, factors = [name for own in blocks for name in own], _factors(blocks, grid)
 
-    grid, played = _grid(cohort, covariates)
-    parsed = {text: _columns(text, grid) for text in dict.fromkeys(formulas.values())}
-    for text, (columns, _) in parsed.items():
-        _check_rank(text, columns[played], grid["session"][played])
-    for factor in {factor for _, levels in parsed.values() for factor in levels}:
-        if "group" in factor.lower():  # Other factors, such as a drug condition, may change between sessions.
-            _require_one_each(grid, factor)
+    def by_session(rows: pd.DataFrame) -> np.ndarray:
+        return _columns(blocks, rows).reshape(sessions, people, len(effects)).swapaxes(1, 2)
 
-    def together(frames: list[pd.DataFrame]) -> pd.DataFrame:
-        joined = pd.concat([grid[[]], *frames], axis=1)
-        return joined.loc[:, ~joined.columns.duplicated()].astype(float)
+    def mean_row(factor: str, level: Any) -> np.ndarray:
+        everyone = grid.copy()
+        everyone.loc[:, factor] = pd.Series(level, grid.index, grid[factor].dtype)
+        return by_session(everyone).mean(axis=2)
 
-    raw = together([columns for columns, _ in parsed.values()])
-    measured = ~raw.isin([0, 1]).all()
-    unit = np.where(measured, raw[played].std(), 1)
-    centre = raw.to_numpy().reshape(sessions, people, -1).mean(axis=1, keepdims=True)
-
-    def scaled(frame: pd.DataFrame) -> np.ndarray:
-        return ((frame[raw.columns].to_numpy().reshape(sessions, people, -1) - centre) / unit).swapaxes(1, 2)
-
-    levels: dict[str, dict[str, Any]] = {}
-    for _, factors in parsed.values():
-        for factor, by_level in factors.items():
-            for level in by_level:
-                frames = [others[factor][level] for _, others in parsed.values() if factor in others]
-                levels.setdefault(factor, {})[level] = scaled(together([*frames, raw])).mean(axis=2).tolist()
-    used = [[name in formulas and effect in parsed[formulas[name]][0] for name in names] for effect in raw]
-    groups = _groups(grid, group_sd, people)
+    matrix, correlation, start = by_session(grid), np.eye(len(effects)), 0
+    centre = matrix.mean(axis=2)
+    for own_names, (_, block) in blocks.items():
+        span = slice(start, start := start + len(own_names))
+        correlation[span, span] = block.kronecker("correlation")
+    used = [[own in each.get(texts.get(name, ""), ()) for name in names] for own in blocks for _ in own]
+    taken = [name for name in grid if name not in tables.grid]
     return Design(
-        list(raw), scaled(raw), unit, list(raw.columns[measured]), np.reshape(used, (-1, len(names))), levels, *groups
+        effects,
+        matrix - centre[..., None],
+        np.array([unit for _, block in blocks.values() for unit in block.kronecker("unit")]),
+        [name for own, (_, block) in blocks.items() if block.is_measurement for name in own],
+        np.reshape(used, (-1, len(names))),
+        {name: {label(one): (mean_row(name, one) - centre).tolist() for one in own} for name, own in factors.items()},
+        *_groups(grid, group_sd, people),
+        correlation,
+        tables.account(taken) + [_described(name, grid[played], factors.get(name), name == group_sd) for name in taken],
+        tables.files,
     )
-
-
-def _check_rank(formula: str, columns: pd.DataFrame, session: pd.Series) -> None:
-    centred = (columns - columns.groupby(session, observed=True).transform("mean")).to_numpy(float)
-    if not np.isfinite(centred).all():
-        raise InputError(f"The formula {formula!r} gives infinite values. Check the covariates that it transforms.")
-    if centred.size and np.linalg.matrix_rank(centred / (np.abs(centred).max(axis=0) + 1e-300)) < centred.shape[1]:
-        raise InputError(
-            f"In {formula!r} the effects {listing(columns.columns)} cannot be told apart: one is the same for "
-            "everyone, or follows from the others. Drop it from the formula."
-        )
