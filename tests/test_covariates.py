@@ -81,6 +81,9 @@ def test_each_hint_leads_to_the_right_result():
         (["yes", *[0, 1] * 5, 1], "'yes' for p01, and a number"),
         (["contrl", *GROUPS[1:]], "'contrl' for p01, and 'control'"),
         (["non smoker", "smoker", "non-smoker"] * 4, "Spell each level one way"),
+        (["control (left)", *GROUPS[1:]], "Spell each level one way"),
+        (["\uff41", "a", "b"] * 4, "Spell each level one way"),
+        (["\x1b[1mcontrol", *GROUPS[1:]], "control code"),
         (["?", *GROUPS[1:]], "looks like a missing value"),
     ],
 )
@@ -92,6 +95,14 @@ def test_values_that_look_like_something_else(values, message):
 @pytest.mark.parametrize("values", [[99, *np.add(AGES[1:], 70)], [18, 19, 20, 21, 22, 19] * 2, np.subtract(AGES, 32)])
 def test_ordinary_measurements_pass(values):
     np.testing.assert_allclose(build("~ v", table(v=values)).matrix[0, 0], in_sds(values))
+
+
+@pytest.mark.parametrize(
+    "levels", [["male", "female"], ["A-", "A+"], ["site1", "site2"], ["<18", ">18"], ["1 mg", "10 mg"]]
+)
+def test_ordinary_levels_pass(levels):
+    for rare, usual in (levels, levels[::-1]):
+        assert list(build("~ v", table(v=[rare, *[usual] * 11])).levels["v"]) == sorted(levels)
 
 
 def test_a_mark_that_could_be_thousands(tmp_path):
@@ -123,6 +134,7 @@ def test_bids_tables_as_they_are(tmp_path):
     scores = "participant_id\tsession_id\tbis\tdate\nsub-05\tses-1\tn/a\t2\nsub-01\tses-2\t0\t2\n"
     scores += "".join(f"sub-0{n}\tses-1\t{AGES[n]}\t2\n" for n in (4, 3, 2, 1))
     (tmp_path / "phenotype/bis.tsv").write_text(scores)
+    (tmp_path / "phenotype/bis.json").write_text('{"bis": {"Description": "Barratt total"}}')
     given = Covariates([tmp_path / "participants.tsv", tmp_path / "phenotype"], {"diagnosis": "healthy"})
     for prefix in ("sub-", ""):
         found = build("~ diagnosis + bis", given, cohort([f"{prefix}0{n}" for n in range(1, 5)]))

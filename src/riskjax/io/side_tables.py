@@ -86,7 +86,7 @@ def _values(name: str, column: Column, sheet: Sheet, rows: np.ndarray) -> pd.Ser
     number, other = column.numbers(np.zeros(len(column.codes), dtype=int), np.array([sheet.decimal_comma]))
     # "None" and "-" are answers in a column of text, and gaps only among numbers.
     if (column.blank() | ~np.isnan(number)).all():
-        if (doubt := _misplaced_mark(number, other) & (sheet.decimal_comma | column.matches(","))).any():
+        if (doubt := _misplaced_mark(number, other)).any():
             at = int(doubt.argmax())
             raise InputError(
                 f"{sheet.name}, row {rows[at]}: {name} is {column.cell(at)}, which could be {number[at]:g} or "

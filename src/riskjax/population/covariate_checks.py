@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def _refuse_numbered_groups(column: Covariate) -> None:
 def _refuse_disguised_measurement(column: Covariate) -> None:
     """One typing error, or a unit, would otherwise make a factor with a level for each value."""
     remedy = f"Give plain numbers, or write C({column.name}) in the formula if these are groups."
-    text, people = pd.to_numeric(column.values, errors="coerce").isna(), column.people()
+    text, people = ~np.isfinite(pd.to_numeric(column.values, errors="coerce")), column.people()
     if not text.all() and "group" not in column.name.lower():
         column.refuse(text, "and a number for others", remedy)
     if len(people) > FEW_LEVELS:
@@ -68,19 +69,33 @@ def _refuse_disguised_measurement(column: Covariate) -> None:
             column.refuse([True], f"one of {len(people)} different values that would each be a group", remedy)
 
 
+def _words(level: str) -> list[str]:
+    """Without case, width or punctuation, but for signs, as in A+ and <18."""
+    plain = unicodedata.normalize("NFKC", level).casefold()
+    return re.findall(r"\d+(?:[.-]\d+)*|[^\W\d_]+|[+<>=\u2264\u2265]|^-|-$", re.sub(r"(?<=\d)\.0+$", "", plain))
+
+
+def _is_respelt(own: list[str], other: list[str], *, alone: bool) -> bool:
+    """A level that one person has `alone` is suspect too if it adds words to the other, or is a letter away."""
+    first, second = "".join(own), "".join(other)
+    if not second or not alone:
+        return bool(second) and first == second
+    same_numbers = re.findall(r"\d+", first) == re.findall(r"\d+", second)  # site1 and site2 are no slip
+    return set(other) < set(own) or (same_numbers and difflib.SequenceMatcher(None, first, second).ratio() >= 0.85)
+
+
 def _refuse_misspelt_levels(column: Covariate) -> None:
     values, people = column.values, column.people().sort_values(ascending=False, kind="stable")
     missing = values.str.fullmatch(_MISSING_TEXT, case=False)
     column.refuse(missing, "which looks like a missing value", f"Fill it in. {_as_it_is(column.name)}")
-    seen: dict[str, str] = {}
+    column.refuse(values.str.contains(r"[\x00-\x1f]"), "which holds a line break or other control code", "Remove it.")
+    seen: dict[str, list[str]] = {}
     for level, count in people.items():
-        plain = re.sub(r"[\s_]|(?<=\w)-(?=[^\W\d])|\.0*$", "", str(level).casefold())
-        # One person's level that is a letter away from another is a typing error; site1 and site2 are not.
-        near = [one for one in seen if re.findall(r"\d+", one) == re.findall(r"\d+", plain)]
-        for twin in difflib.get_close_matches(plain, near, 1, 0.85 if count == 1 else 1):
+        own = _words(str(level))
+        if twins := [other for other, words in seen.items() if _is_respelt(own, words, alone=count == 1)]:
             remedy = f"Spell each level one way. {_as_it_is(column.name)}"
-            column.refuse(values == level, f"and {seen[twin]!r} for others", remedy)
-        seen[plain] = str(level)
+            column.refuse(values == level, f"and {twins[0]!r} for others", remedy)
+        seen[str(level)] = own
 
 
 def _as_factor(column: Covariate, reference: Any) -> pd.Series:
