@@ -4,6 +4,7 @@ import io
 import json
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
@@ -14,10 +15,24 @@ from riskjax.io import files
 _GROUPS = ("posterior", "log_likelihood", "r_hat", "ess_bulk", "observed_data")
 
 
+def _checked(variable: xr.Variable) -> dict[str, Any]:
+    """An encoding under which HDF5 verifies every chunk.
+
+    Zeros pass a Fletcher checksum, but are no gzip stream; at level 0, gzip only wraps the bytes. Filters skip
+    strings of varying length, so text goes in as characters.
+    """
+    text = {"dtype": "S1"} if variable.dtype.kind in "OUT" else {}
+    return {"fletcher32": True, "compression": "gzip", "compression_opts": 0} | text
+
+
 def write(tree: xr.DataTree, path: Path) -> None:
     # HDF5 can crash the process when a disk fills under it; Python raises OSError.
     buffer = io.BytesIO()
-    tree.to_netcdf(buffer, engine="h5netcdf")
+    encoding = {
+        node.path: {name: _checked(variable) for name, variable in node.variables.items() if variable.size}
+        for node in tree.subtree
+    }
+    tree.to_netcdf(buffer, engine="h5netcdf", encoding=encoding)
     path.write_bytes(buffer.getbuffer())
 
 
