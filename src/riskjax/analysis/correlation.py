@@ -1,6 +1,7 @@
 """Pearson correlations with SciPy's BCa bootstrap intervals."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import scipy.stats
 
 
 def _pearson(x: np.ndarray, y: np.ndarray, axis: int = -1) -> np.ndarray:
+    """NaN where either is constant."""
+    varies = (np.ptp(x, axis) > 0) & (np.ptp(y, axis) > 0)
     x, y = x - x.mean(axis, keepdims=True), y - y.mean(axis, keepdims=True)
-    return (x * y).sum(axis) / np.maximum(np.sqrt((x**2).sum(axis) * (y**2).sum(axis)), 1e-300)
+    return (x * y).sum(axis) / np.where(varies, np.sqrt((x**2).sum(axis) * (y**2).sum(axis)), np.nan)
 
 
 def correlate(x: pd.Series, y: pd.Series, rng: np.random.Generator) -> dict[str, Any]:
@@ -19,8 +22,12 @@ def correlate(x: pd.Series, y: pd.Series, rng: np.random.Generator) -> dict[str,
     found = {"r": np.nan, "low": np.nan, "high": np.nan, "p": np.nan, "n": pairs.shape[1]}
     if pairs.shape[1] < 4 or (np.ptp(pairs, axis=1) == 0).any():
         return found
-    # A perfect correlation has no BCa interval; SciPy then gives NaN, which the table shows.
+    bootstrap = partial(scipy.stats.bootstrap, tuple(pairs), _pearson, paired=True, batch=1000, rng=rng)
+    # A correlation that is perfect, or rests on one person, has no BCa interval; SciPy then gives NaN.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        boot = scipy.stats.bootstrap(tuple(pairs), _pearson, paired=True, method="BCa", batch=1000, rng=rng)
+        boot = bootstrap(method="percentile")
+        # A constant resample has no correlation, so it is left out.
+        boot.bootstrap_distribution = boot.bootstrap_distribution[~np.isnan(boot.bootstrap_distribution)]
+        boot = bootstrap(method="BCa", n_resamples=0, bootstrap_result=boot)
     test, (low, high) = scipy.stats.pearsonr(*pairs), boot.confidence_interval
     return found | {"r": test.statistic, "low": low, "high": high, "p": test.pvalue}

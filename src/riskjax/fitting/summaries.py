@@ -133,19 +133,25 @@ def correlations(fit: Record) -> pd.DataFrame:
     tables = []
     for term in measured:
         for name in effect.sel(term=term).dropna("parameter")["parameter"].to_numpy():
-            others = [one for one in effect.sel(parameter=name).dropna("term")["term"].to_numpy() if one != term]
-            # The covariate's spread that the parameter's other effects leave unexplained.
-            spread = [_residual_sd(x.sel(term=term).values, x.sel(term=others).values) for x in design]
-            slope = effect.sel(term=term, parameter=name, drop=True) * xr.DataArray(
-                spread, {"session": design["session"]}
-            )
+            own = effect.sel(parameter=name, drop=True).dropna("term")
+            slope = xr.concat([_slope_per_sd(x, own, term) for x in design.sel(term=own["term"])], design["session"])
             r = slope / np.sqrt(slope**2 + sigma.sel(parameter=name, drop=True) ** 2)
             tables.append(summarise(r, sign=True).assign(term=term, parameter=name))
     return _arranged(tables, ["term", "parameter", "session", "group"])
 
 
-def _residual_sd(column: np.ndarray, others: np.ndarray) -> float:
-    return float(np.std(column - others.T @ np.linalg.lstsq(others.T, column)[0], ddof=1))
+def _slope_per_sd(design: xr.DataArray, effect: xr.DataArray, term: str) -> xr.DataArray:
+    """In one session, per SD of what the other effects leave unexplained of the term; NaN if it does not vary there.
+
+    Within a session, the term's interaction with session is a multiple of it, and adds to its slope.
+    """
+    columns, column = design.to_numpy(), design.sel(term=term).to_numpy()
+    size = column @ column if np.abs(column).max() > 1e-9 else np.nan
+    multiple = columns @ column / size
+    same = np.abs(columns - np.outer(multiple, column)).max(axis=1) < 1e-9
+    others = columns[~same].T
+    spread = np.std(column - others @ np.linalg.lstsq(others, column)[0], ddof=1)
+    return spread * xr.dot(effect, xr.DataArray(multiple * same, dims="term"), dim="term")
 
 
 def _by_pair(fit: Record) -> tuple[xr.DataArray, list[tuple[Any, Any]]]:
@@ -182,6 +188,15 @@ def _natural_agreement(intraclass: bool, link: Any, r: np.ndarray, *moments: np.
     return covariance / np.sqrt(variance_1 * variance_2)
 
 
+def _reliability_of_estimates(fit: Record) -> pd.DataFrame:
+    """Pooled means are shrunk, and vary less than the truth by their error. Means fitted alone vary more, by it."""
+    people = subjects(fit).query("has_data").assign(variance=lambda table: table["sd"] ** 2)
+    by_session = people.groupby(["parameter", "session"], sort=False)
+    between, error = by_session["mean"].var(), by_session["variance"].mean()
+    share = between / (between + error) if fit.pooled else (1 - error / between).clip(lower=0)
+    return share.rename("mean").reset_index()
+
+
 def reliability_measures(fit: Record) -> pd.DataFrame:
     tables = [reliability(fit)] if "retest_r" in fit.draws["posterior"] else []
     if tables:
@@ -199,12 +214,7 @@ def reliability_measures(fit: Record) -> pd.DataFrame:
                     *moments,
                 )
                 tables.append(summarise(values).assign(session_pair=label, measure=measure))
-    people = subjects(fit).query("has_data").assign(variance=lambda table: table["sd"] ** 2)
-    spread = people.groupby(["parameter", "session"], sort=False).agg(
-        between=("mean", "var"), within=("variance", "mean")
-    )
-    share = (spread["between"] / (spread["between"] + spread["within"])).rename("mean").reset_index()
-    tables.append(share.assign(measure="reliability_of_estimates"))
+    tables.append(_reliability_of_estimates(fit).assign(measure="reliability_of_estimates"))
     return _arranged(tables, ["parameter", "session_pair", "session", "group", "measure"])
 
 
