@@ -4,6 +4,8 @@ import pytest
 import scipy.stats
 
 import riskjax as rj
+from riskjax.fitting import call
+from riskjax.report import contents
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,7 @@ def test_the_four_models(data, study):
         and first["n"] == 15
         and first["low"] < first["r"] < first["high"]
     )
+    assert set(study.reliability["n"]) == {15}
     welch = scipy.stats.ttest_ind(wide[2].dropna(), wide[1], equal_var=False)
     assert study.session_tests["p"][0] == pytest.approx(welch.pvalue)
     theta = study.shrinkage.query("parameter == 'theta'")
@@ -60,8 +63,11 @@ def test_other_measures_of_reliability(study):
     assert list(table["weakly_informed"]) == list(table["sd"] > 0.7 / 3**0.5) and table["weakly_informed"].any()
 
 
-def test_files_and_figures(study, tmp_path):
+def test_files_and_figures(data, study, tmp_path):
     study.write(tmp_path / "out")
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} <= {
+        *contents.of_retest(call.set_up("pvl_decay", data))
+    }
     assert len(pd.read_csv(tmp_path / "out/reliability_by_model.csv")) == 10
     assert rj.load(tmp_path / "out").variable("retest_r").dims == ("chain", "draw", "parameter")
     assert "Left out on request: s017" in (tmp_path / "out/report.html").read_text("utf-8")
@@ -82,3 +88,6 @@ def test_bad_input(data):
         rj.retest(data, exclude=["s99"])
     with pytest.raises(rj.InputError, match="'high' for s001"):
         rj.retest(data, self_reports=pd.DataFrame({"subject": ["s001", "s002"], "mood": ["high", "3"]}))
+    ids = data.subjects[:6]
+    with pytest.raises(rj.InputError, match="row 6: bis is -99 for s006, which looks like a code"):
+        rj.retest(data, self_reports=pd.DataFrame({"subject": ids, "bis": [20, 25, None, 22, 27, -99]}))

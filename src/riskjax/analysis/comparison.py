@@ -1,7 +1,11 @@
 """Ranking models on the same observations."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,10 +14,11 @@ import pandas as pd
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
 from riskjax.analysis import psis
+from riskjax.analysis.checkpoints import Checkpoint
 from riskjax.analysis.criteria import CRITERIA
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError
-from riskjax.fitting import call
+from riskjax.fitting import call, storage
 from riskjax.fitting.result import Fit
 from riskjax.inference import runtime
 from riskjax.io import read
@@ -30,6 +35,8 @@ class Comparison(Writable):
             `wins`, and whether its fit converged.
         pointwise: The score of each person or session, with a column for each model.
         settings: Those of each model's fit.
+        agents: Each model's agent.
+        kept: Each model's fit, or its file in the checkpoint folder. `fit(model)` gives it either way.
     """
 
     method: str
@@ -37,6 +44,13 @@ class Comparison(Writable):
     table: pd.DataFrame
     pointwise: pd.DataFrame
     settings: dict[str, dict[str, Any]]
+    agents: dict[str, Agent]
+    kept: dict[str, Fit | Path]
+
+    def fit(self, model: str) -> Fit:
+        """The fit of a model as `table` labels it; under later_trials and next_session, to part of the data."""
+        found = self.kept[model]
+        return found if isinstance(found, Fit) else Fit(storage.read(found), self.agents[model])
 
     @property
     def centred(self) -> pd.DataFrame:
@@ -98,6 +112,24 @@ def distinct(names: list[str]) -> list[str]:
     ]
 
 
+def file_stems(labels: list[str], method: str | None) -> list[str]:
+    """A name for each model's fit that any disk takes, and that says so if the fit is to part of the data."""
+    stems = [re.sub(r"\W+", "-", label.lower()).strip("-")[:80] for label in labels]
+    stems = stems if all(stems) and len(set(stems)) == len(stems) else [f"{n}-{s}" for n, s in enumerate(stems, 1)]
+    return [stem + f".{method}" * (method is not None and CRITERIA[method].refit is not None) for stem in stems]
+
+
+def _own_priors(priors: Any, agent: Agent, agents: list[Agent]) -> Any:
+    """Without the changes to parameters that only other models have."""
+    if isinstance(priors, list | tuple):
+        return [_own_priors(one, agent, agents) for one in priors]
+    if not isinstance(priors, Mapping):
+        return priors
+    if unknown := set(priors) - {"*", *(name for one in agents for name in one.names)}:
+        raise InputError(f"priors: none of these models has a parameter {min(unknown)!r}. `riskjax models` lists them.")
+    return {name: parts for name, parts in priors.items() if name in ("*", *agent.names)}
+
+
 def _ranked(sign: int, scored: dict[str, pd.DataFrame], converged: list[bool]) -> tuple[pd.DataFrame, pd.DataFrame]:
     first = next(iter(scored.values()))
     scores = pd.DataFrame({name: table["score"] for name, table in scored.items()})
@@ -131,7 +163,10 @@ def compare(
     *,
     method: str | None = None,
     pooling: str | None = None,
+    priors: Any = None,
+    correlated: bool = True,
     seed: int = 0,
+    checkpoint: str | PathLike | None = None,
     **sampling: Any,
 ) -> Comparison:
     """Fit several models to the same data and rank them.
@@ -141,6 +176,9 @@ def compare(
         method: "held_out_people" (the default with pooling), "later_trials", "next_session", "bpic" (the
             default without) or "loo".
         pooling: By default "partial", and "none" for the three-bag task, as in the thesis.
+        priors, correlated: As for `fit`. A change to a parameter holds in each model that has it.
+        checkpoint: A folder that keeps each fit as it finishes. A later call reuses those whose data, built-in
+            model and options are the same.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
     entries: list[Any] = catalogue.expand(models)
@@ -160,19 +198,35 @@ def compare(
     criterion = CRITERIA[method]
     if finished and (criterion.of_fit is None or len(pooled) > 1):
         raise InputError(f"{method} cannot rank these finished fits. Give the models and the data, to be fitted alike.")
+    if finished and (priors is not None or not correlated):
+        raise InputError("Finished fits keep their own priors. Give the models and the data, to be fitted afresh.")
     _require_same_observations(pairs)
 
+    agents, sampling = [agent for agent, _ in pairs], sampling | {"seed": seed}
+    labels = distinct([agent.name for agent in agents])
+    options = [
+        {"pooling": pooling, "priors": _own_priors(priors, one, agents), "correlated": correlated} for one in agents
+    ]
+    # Every model is checked before the first is sampled.
+    setups = [] if finished else [call.set_up(*pair, **own) for pair, own in zip(pairs, options, strict=True)]
     scored, settings, converged = {}, {}, []
-    labels, show = distinct([agent.name for agent, _ in pairs]), sampling.get("progress")
-    with runtime.progress_bar(show, len(labels), "models") as bar:
-        for label, entry, (agent, cohort) in zip(labels, entries, pairs, strict=True):
-            setup = None if finished else call.set_up(agent, cohort, pooling=str(pooling))
-            if criterion.refit is not None:
-                fit, scored[label] = criterion.refit(setup, {"pooling": pooling}, sampling | {"seed": seed})
-            elif criterion.of_fit is not None:
-                fit = entry if setup is None else call.sample(setup, seed=seed, **sampling)
-                scored[label] = criterion.of_fit(fit, seed)
+    kept: dict[str, Fit | Path] = {}
+
+    def score(fit: Fit) -> pd.DataFrame:
+        assert criterion.of_fit is not None
+        return criterion.of_fit(fit, seed)
+
+    with runtime.progress_bar(sampling.get("progress"), len(labels), "models") as bar:
+        for at, (label, stem) in enumerate(zip(labels, file_stems(labels, method), strict=True)):
+            if finished:
+                fit, scored[label] = entries[at], score(entries[at])
+            else:
+                place = Checkpoint.of(checkpoint, stem, setups[at], sampling, method, options[at])
+                refit = criterion.refit and partial(criterion.refit, setups[at], options[at])
+                fit, scored[label] = place.refitted(refit) if refit else place.scored(score)
+            kept[label] = fit if finished or checkpoint is None else place.file
             settings[label] = fit.settings
             converged.append(fit.converged)
             bar.update()
-    return Comparison(method, pairs[0][1], *_ranked(criterion.sign, scored, converged), settings)
+    table, pointwise = _ranked(criterion.sign, scored, converged)
+    return Comparison(method, pairs[0][1], table, pointwise, settings, dict(zip(labels, agents, strict=True)), kept)

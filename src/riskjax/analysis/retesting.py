@@ -9,6 +9,7 @@ Model 4: the cognitive model fitted to all sessions jointly.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,17 @@ import scipy.stats
 
 from riskjax.agents import catalogue
 from riskjax.agents.agent import Agent
+from riskjax.analysis.checkpoints import Checkpoint
 from riskjax.analysis.correlation import correlate
 from riskjax.analysis.predictive import predictive
 from riskjax.cohort import KEYS, Cohort
-from riskjax.errors import InputError, listing
+from riskjax.errors import InputError
 from riskjax.fitting import call
 from riskjax.fitting.result import Fit
 from riskjax.inference import runtime
 from riskjax.io import read
-from riskjax.population import design
+from riskjax.population.covariate_checks import refuse_missing_codes
+from riskjax.population.covariates import Joined
 from riskjax.tasks.task import Rows
 from riskjax.writable import Writable
 
@@ -48,6 +51,7 @@ class Retest(Writable):
         self_report_correlations: Each estimate against the same session's self-reports.
         predicted_scores: Model 2's predictive check of each person's score (Model 4's, without a Model 2).
         predicted_curves: Model 3's predictive check, trial by trial.
+        account, files: How the tables of self-reports were read, and their paths.
     """
 
     joint: Fit
@@ -62,6 +66,8 @@ class Retest(Writable):
     self_report_correlations: pd.DataFrame
     predicted_scores: pd.DataFrame
     predicted_curves: pd.DataFrame
+    account: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
 
     @property
     def fits(self) -> dict[str, Fit]:
@@ -100,7 +106,10 @@ def _reliability(
     tables = [pd.DataFrame(rows).assign(measure="correlation_of_estimates", interval="95% BCa", weakly_informed=False)]
     for model, fit in joint.items():
         table = fit.reliability().rename(columns={"mean": "r", "hdi_low": "low", "hdi_high": "high"})
-        tables.append(table.assign(model=model, n=len(fit.data.subjects), interval="95% HDI")[tables[0].columns])
+        played = dict(zip(sessions, fit.data.run_of >= 0, strict=True))
+        both = {f"{early} to {late}": (played[early] & played[late]).sum() for early, late in combinations(sessions, 2)}
+        table = table.assign(model=model, n=table["session_pair"].map(both), interval="95% HDI")
+        tables.append(table[tables[0].columns])
     table = pd.concat(tables).sort_values("model", kind="stable", ignore_index=True)
     table.insert(1, "approach", table["model"].map(APPROACHES))
     return table
@@ -133,15 +142,17 @@ def _shrinkage(estimates: pd.DataFrame) -> pd.DataFrame:
     return two_stage.merge(estimates.rename(columns={"estimate": "joint"}))
 
 
-def _self_reports(cohort: Cohort, table: Any) -> pd.DataFrame:
-    reports = design.matched(cohort, table, "self-reports")
-    for name, column in reports.drop(columns=KEYS, errors="ignore").items():
-        if (text := column.notna() & pd.to_numeric(column, errors="coerce").isna()).any():
-            raise InputError(
-                f"The self-report {name} is {column[text].iloc[0]!r} for {listing(reports['subject'][text].unique())}. "
-                "Give a number, leave the cell blank, or remove the column."
-            )
-    return reports
+def _self_reports(tables: Joined) -> pd.DataFrame:
+    """A column for each measure, by session and person."""
+    reports = {}
+    for column in map(tables.column, tables.names):
+        numbers = pd.to_numeric(column.values.astype(object), errors="coerce")
+        remedy = "Give a number, leave the cell blank, or remove the column."
+        column.refuse(column.values.notna() & numbers.isna(), "and a self-report must be a number", remedy)
+        remedy = "Leave the cell blank. If it is real, add 0.5 to the whole column, which changes no correlation."
+        refuse_missing_codes(column._replace(values=numbers), remedy)
+        reports[column.name] = numbers
+    return tables.grid.join(pd.DataFrame(reports, tables.grid.index)).set_index(["session", "subject"])
 
 
 def retest(
@@ -151,32 +162,43 @@ def retest(
     self_reports: Any = None,
     exclude: Iterable[str] = (),
     priors: Any = None,
+    correlated: bool = True,
     seed: int = 0,
+    checkpoint: str | PathLike | None = None,
     **sampling: Any,
 ) -> Retest:
     """Fit the four models to two or more sessions, and run the paper's analyses.
 
     Args:
         model: The cognitive model; by default orl, orl_play_pass, par4 or plum, by task.
-        self_reports: A table or its path: `subject`, perhaps `session`, and a column for each measure.
+        self_reports: A table, its path, or a list of such: `subject`, perhaps `session`, and a column for each measure.
         exclude: People to leave out of everything, such as an outlier.
-        priors: For the cognitive model, as for `fit`.
+        priors, correlated: For the cognitive model, as for `fit`. "hbayesdm" holds for Model 2 as well.
+        checkpoint: A folder that keeps each fit as it finishes, as for `compare`.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
     cohort, rng = read(data).select(exclude=exclude), runtime.generator(seed)
-    reports = None if self_reports is None else _self_reports(cohort, self_reports)
+    given = Joined(cohort, self_reports, "self-reports")
+    reports = _self_reports(given)
     sessions, agent = cohort.sessions, catalogue.resolve(model or DEFAULT_MODELS[cohort.task], cohort)
     if len(sessions) < 2 or (cohort.run_of >= 0).sum(axis=1).min() < 2 or (cohort.run_of >= 0).sum(axis=0).max() < 2:
         raise InputError(
             f"Test-retest needs two or more sessions of several people, under the same ids; these data are {cohort!r}. "
             "Add a session column, or read a file for each session with same_id='sessions' (--same-id sessions)."
         )
-    setups = {4: call.set_up(agent, cohort, priors=priors)}
+
+    def planned(name: str, own: Agent | str, people: Cohort, changes: Any) -> Checkpoint:
+        options: dict[str, Any] = {"priors": changes, "correlated": correlated}
+        return Checkpoint.of(checkpoint, name, call.set_up(own, people, **options), sampling | {"seed": seed}, options)
+
+    plans = {4: planned("model4", agent, cohort, priors)}
     if cohort.task == "igt":
-        setups[2] = call.set_up("good_decks", cohort)
-    joint = {number: call.sample(setup, seed=seed, **sampling) for number, setup in setups.items()}
+        published = "hbayesdm" in (priors if isinstance(priors, list | tuple) else [priors])
+        plans[2] = planned("model2", "good_decks", cohort, "hbayesdm" if published else None)
+    joint = {number: plan.fit() for number, plan in plans.items()}
     separate = {
-        one: call.fit(agent, cohort.select(sessions=[one]), priors=priors, seed=seed, **sampling) for one in sessions
+        one: planned(f"model3_{number}", agent, cohort.select(sessions=[one]), priors).fit()
+        for number, one in enumerate(sessions, 1)
     }
 
     score = agent.task.score
@@ -193,10 +215,8 @@ def retest(
         for labels, values in _series(estimates.query("model > 1"))
     ]
     with_reports = []
-    for labels, values in _series(estimates) if reports is not None else ():
-        assert reports is not None
-        own = reports[reports["session"] == str(labels["session"])] if "session" in reports else reports
-        for name, column in own.set_index("subject").drop(columns="session", errors="ignore").items():
+    for labels, values in _series(estimates):
+        for name, column in reports.xs(str(labels["session"])).items():
             with_reports.append(labels | {"self_report": name} | correlate(values, column, rng))
     differences = [fit.session_differences().assign(model=number) for number, fit in sorted(joint.items())]
     return Retest(
@@ -214,4 +234,6 @@ def retest(
         predicted_curves=pd.concat(
             [predictive(fit, block=1, seed=seed).curves for fit in separate.values()], ignore_index=True
         ),
+        account=tuple(given.account(given.names)),
+        files=tuple(given.files),
     )

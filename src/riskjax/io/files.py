@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,12 @@ from riskjax.errors import InputError
 
 # Lists what a result folder holds, so that replacing the result can tell it from the user's own files.
 MANIFEST = ".riskjax"
+# The demo's simulated data and their truth. People fit them again, into the same folder.
+DATA = {"data.csv", "truth.csv"}
+# How the name ends of a fit that was saved between rounds.
+LAST_ROUND = ".last-round.nc"
+
+Paths = Iterable[str | os.PathLike]
 
 
 def _beside(path: Path, role: str) -> Path:
@@ -22,7 +28,17 @@ def _flush(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def check_file(path: str | os.PathLike, overwrite: bool) -> Path:
+def _is_within(path: Path, place: Path) -> bool:
+    """By identity, since a link or a disk that ignores case gives one file several names."""
+    if not (path.exists() and place.exists()):
+        return False
+    return any(place.samefile(one) for one in (path, *path.resolve().parents))
+
+
+def check_file(path: str | os.PathLike, overwrite: bool, inputs: Paths = ()) -> Path:
+    """`inputs` are the files and folders that were read."""
+    if Path(path).exists() and any(_is_within(Path(path), Path(one).expanduser()) for one in inputs):
+        raise InputError(f"{path} is an input, and the output would replace it. Choose another name.")
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     if Path(path).exists() and not overwrite:
@@ -53,8 +69,14 @@ def _ours(folder: Path) -> set[str]:
     return set(manifest.read_text("utf-8").splitlines()) if manifest.exists() else set()
 
 
-def check_folder(path: str | os.PathLike, overwrite: bool) -> Path:
-    """Refuse, before any work is done, a folder that results cannot go to."""
+def _holding(folder: Path, inputs: Paths) -> set[str]:
+    """The entries of the folder that are an input, or hold one."""
+    paths = [path for one in inputs if (path := Path(one).expanduser().resolve()).is_relative_to(folder)]
+    return {name for name in _contents(folder) if any(_is_within(path, folder / name) for path in paths)}
+
+
+def check_folder(path: str | os.PathLike, overwrite: bool, writes: Collection[str] = (), inputs: Paths = ()) -> Path:
+    """Refuse, before any work is done, a folder that the files named in `writes` cannot go to."""
     folder = Path(path).resolve()
     nearest = next(place for place in (folder, *folder.parents) if place.exists())
     if not nearest.is_dir():
@@ -71,14 +93,21 @@ def check_folder(path: str | os.PathLike, overwrite: bool) -> Path:
         )
     if _contents(folder) and not overwrite:
         raise InputError(f"{path} holds an earlier result. Name a new folder, or pass --overwrite (overwrite=True).")
+    replaced = {name for name in _contents(folder) for one in writes if _is_within(folder / one, folder / name)}
+    if clashes := replaced & _holding(folder, inputs):
+        raise InputError(
+            f"{Path(path, min(clashes))} is an input, and a result would replace it. Move it, or name a new folder."
+        )
+    if clashes := replaced - _ours(folder):
+        raise InputError(f"{Path(path, min(clashes))} was not written by riskjax. Move it, or name a new folder.")
     return folder
 
 
 @contextmanager
-def new_folder(path: str | os.PathLike, *, overwrite: bool) -> Iterator[Path]:
+def new_folder(path: str | os.PathLike, *, overwrite: bool, inputs: Paths = ()) -> Iterator[Path]:
     """A temporary folder to write into. It takes the place of `path` once it is whole.
 
-    Whatever the user added to an earlier result is copied across.
+    Whatever the user added to an earlier result is copied across, and so are the `inputs` and `DATA`.
     """
     target = check_folder(path, overwrite)
     temporary, earlier = _beside(target, "partial"), _beside(target, "earlier")
@@ -87,12 +116,12 @@ def new_folder(path: str | os.PathLike, *, overwrite: bool) -> Iterator[Path]:
         shutil.copymode(target, temporary)
     try:
         yield temporary
-        written = _contents(temporary)
-        (temporary / MANIFEST).write_text("\n".join(sorted(written)), "utf-8")
-        theirs = _contents(target) - _ours(target) if check_folder(path, overwrite).exists() else set()
-        if clashes := theirs & written:
-            raise InputError(f"{Path(path, min(clashes))} was not written by riskjax. Move it, or name a new folder.")
-        for name in theirs:
+        written, inputs = _contents(temporary), list(inputs)
+        kept: set[str] = set()
+        if check_folder(path, overwrite, written, inputs).exists():
+            kept = (_contents(target) - (_ours(target) - DATA) | _holding(target, inputs)) - written
+        (temporary / MANIFEST).write_text("\n".join(sorted(written | (kept & DATA & _ours(target)))), "utf-8")
+        for name in kept:
             source, copy = target / name, temporary / name
             if source.is_dir() and not source.is_symlink():
                 shutil.copytree(source, copy, symlinks=True)
