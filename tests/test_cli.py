@@ -4,12 +4,15 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import riskjax as rj
 from riskjax.analysis.criteria import CRITERIA
 from riskjax.cli import arguments, commands, main
+from riskjax.fitting import call
 
 
 @pytest.fixture
@@ -19,13 +22,18 @@ def file(small, tmp_path):
     return str(tmp_path / "igt.csv")
 
 
+def interrupt(*_, **__):
+    raise KeyboardInterrupt
+
+
 def test_fit_writes_its_files_and_text_stays_text(file, tmp_path, capsys):
     out = tmp_path / "out"
     assert main(["fit", "orl", file, "--out", str(out), "--latents", "--prior", "k.mu=Normal(-1, 0.5)"]) == 0
     printed = capsys.readouterr()
     assert printed.out == "" and "Converged" in printed.err and "8 people" in printed.err
     names = {"subjects.csv", "group.csv", "latents.csv", "diagnostics.json", "fit.nc", "report.html"}
-    assert {path.name for path in out.glob("[!.]*")} == names
+    assert {path.name for path in out.glob("[!.]*")} - {"parameter_correlations.csv"} == names
+    assert (out / "parameter_correlations.csv").exists() == bool(len(rj.load(out).parameter_correlations()))
     assert list(pd.read_csv(out / "subjects.csv", dtype=str)["subject"].unique()[:3]) == [
         "<b>bold</b>",
         "'=1+1",
@@ -122,3 +130,64 @@ def test_formulas_add_up():
 def test_results_never_replace_their_data(file, capsys):
     assert main(["simulate", "orl", "--like", file, "--out", file, "--overwrite"]) == 2
     assert "would replace it" in capsys.readouterr().err
+
+
+def test_a_group_study_from_two_tables(file, tmp_path, capsys):
+    ids = pd.read_csv(file, dtype=str)["subject"].unique()
+    pd.DataFrame({"id": ids, "dx": ["<i>a", "b"] * 4}).to_csv(tmp_path / "a.csv", index=False)
+    pd.DataFrame({"id": ids, "age": range(20, 28)}).to_csv(tmp_path / "b.csv", index=False)
+    words = ["fit", "good_decks", file, "--out", str(tmp_path / "out"), "--formula", "~ dx + age", "--draws", "100"]
+    tables = ["--covariates", str(tmp_path / "a.csv"), "--covariates", str(tmp_path / "b.csv")]
+    assert main([*words, *tables, "--reference", "dx=b", "--max-rounds", "2"]) in (0, 3)
+    said, page = capsys.readouterr().err, (tmp_path / "out/report.html").read_text("utf-8")
+    assert "b (4), <i>a (4). The reference is b." in said and "age is a measurement from 20 to 27" in said
+    assert "b (4), &lt;i&gt;a (4). The reference is b." in page
+    assert "<i>a - b" in set(pd.read_csv(tmp_path / "out/contrasts.csv")["level"])
+    assert not (tmp_path / "out.unfinished").exists()
+
+
+def test_the_account_counts_unscored_decisions(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(call, "sample", interrupt)
+    assert main(["fit", "plum_rt", str(Path(__file__).parent / "fits/fast_but_one.csv"), "--out", str(tmp_path)]) == 130
+    assert "120 of 121" in capsys.readouterr().err
+
+
+CHANGE = {"w": {"mu": "Normal(0, 2)"}}
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("fit ev", {"ev": ["hbayesdm", CHANGE]}),
+        ("compare ev,orl", {"ev": ["hbayesdm", CHANGE], "orl": ["hbayesdm", {}]}),
+        ("retest --model ev", {"ev": ["hbayesdm", CHANGE], "good_decks": "hbayesdm"}),
+    ],
+)
+def test_the_population_options_reach_each_model(command, expected, tmp_path, monkeypatch):
+    asked, set_up = {}, call.set_up
+
+    def spy(model, data, **options):
+        asked[getattr(model, "name", model)] = options["priors"], options["correlated"]
+        return set_up(model, data, **options)
+
+    monkeypatch.setattr(call, "set_up", spy)
+    monkeypatch.setattr(call, "sample", interrupt)
+    words = [*command.split(), str(Path(__file__).parent / "fits/dropout.csv"), "--out", str(tmp_path)]
+    assert main([*words, "--independent", "--priors", "hbayesdm", "--prior", "w.mu=Normal(0, 2)"]) == 130
+    assert asked == {name: (priors, False) for name, priors in expected.items()}
+    assert main([*words, "--independent", "--prior", "nothing.mu=Normal(0, 2)"]) == 2
+
+
+@pytest.mark.parametrize(("command", "more"), [("simulate", []), ("recover", ["--priors", "hbayesdm"])])
+def test_the_options_of_a_simulated_population(command, more, tmp_path, monkeypatch):
+    asked = {}
+
+    def spy(model, **options):
+        asked.update(options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(rj, command, spy, raising=False)
+    words = [command, "orl", "--out", str(tmp_path / "out"), "--independent", *more]
+    assert main([*words, "--parameter-r", "a_rew,a_pun=0.6", "--parameter-r", "k, beta_p=-0.5"]) == 130
+    assert asked["parameter_r"] == {("a_rew", "a_pun"): 0.6, ("k", "beta_p"): -0.5} and asked["correlated"] is False
+    assert asked.get("priors") == ("hbayesdm" if more else None)

@@ -122,7 +122,7 @@ def test_a_kill_midway_damages_nothing(tmp_path):
     with files.new_folder(tmp_path / "out", overwrite=False) as folder:
         (folder / "a.csv").write_text("old")
     program = (
-        "import os, sys\nfrom riskjax import files\nwith files.new_folder(sys.argv[1], overwrite=True) as folder:\n"
+        "import os, sys\nfrom riskjax.io import files\nwith files.new_folder(sys.argv[1], overwrite=True) as folder:\n"
     )
     program += "    (folder / 'a.csv').write_text('new')\n    os._exit(9)"
     assert subprocess.run([sys.executable, "-c", program, tmp_path / "out"]).returncode == 9

@@ -4,10 +4,17 @@ import atexit
 import gc
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
+from riskjax.cli import unfinished
 from riskjax.cli.arguments import parser
 from riskjax.errors import InputError
+
+
+def _aftermath(arguments: Namespace) -> str:
+    out = getattr(arguments, "out", None)
+    return "No result was written, and none was changed." + (unfinished.report(out) if out else "")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,8 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
-        print(f"riskjax: {error}. No result was written, and none was changed.", file=sys.stderr)
+        print(f"riskjax: {error}. {_aftermath(arguments)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("riskjax: interrupted. No result was written, and none was changed.", file=sys.stderr)
+        print(f"riskjax: interrupted. {_aftermath(arguments)}", file=sys.stderr)
         return 130

@@ -1,9 +1,10 @@
 """The command line's grammar. It imports nothing heavy, so that help and usage errors come at once."""
 
 import argparse
+from typing import Any
 
 from riskjax.cli import reading
-from riskjax.cli.values import pair, pairs
+from riskjax.cli.values import pair, pair_of_parameters, pairs
 from riskjax.version import __version__
 
 METHODS = ("held_out_people", "later_trials", "next_session", "bpic", "loo")
@@ -15,14 +16,21 @@ def _output(command: argparse.ArgumentParser, metavar: str = "DIR", text: str = 
     command.add_argument("--seed", type=int, default=0, help="the same seed gives the same result (default 0)")
 
 
-def _sampling(command: argparse.ArgumentParser, *, pooling: bool = True, priors: bool = False) -> None:
+def _independent(command: Any) -> None:
+    text = "a person's parameters do not correlate"
+    command.add_argument("--independent", dest="correlated", action="store_const", const=False, help=text)
+
+
+def _sampling(command: argparse.ArgumentParser, *, pooling: bool = True, prior: bool = True) -> None:
     group = command.add_argument_group("fitting")
     if pooling:
         group.add_argument("--pooling", choices=("partial", "none"), help="hierarchical, or each person alone")
     group.add_argument("--sampler", choices=("auto", "nuts", "de"), help="default auto, the fastest")
     group.add_argument("--draws", type=int, help="kept in each of four chains (default 1000)")
     group.add_argument("--max-rounds", type=int, help="the cap on rounds of ever longer sampling (default 5)")
-    if priors:
+    group.add_argument("--priors", choices=("hbayesdm",), help="the published priors, with independent parameters")
+    _independent(group)
+    if prior:
         pairs(group, "--prior", "PARAMETER.PART=PRIOR", "as in 'k.sigma=HalfNormal(0.5)'", pair)
 
 
@@ -36,6 +44,7 @@ def _design(command: argparse.ArgumentParser) -> None:
         ("--retest-r", "correlation between sessions"),
     ):
         pairs(command, flag, "PARAMETER=VALUE", f"the population's {text}")
+    pairs(command, "--parameter-r", "A,B=VALUE", "the population's correlation of two parameters", pair_of_parameters)
     reading.add_options(command, "--like")
 
 
@@ -54,20 +63,23 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("model", metavar="MODEL", help="one that `riskjax models` lists")
     reading.add_options(fit)
     _output(fit)
-    _sampling(fit, priors=True)
+    _sampling(fit)
     fit.add_argument(
         "--formula", action="append", help="as in '~ group + age', or 'k ~ age' for one parameter; repeatable"
     )
-    fit.add_argument("--covariates", metavar="FILE", help="a table with a subject column and the formula's")
+    text = "a table with a subject column and the formula's, or a folder of such; repeatable"
+    fit.add_argument("--covariates", action="append", metavar="FILE", help=text)
+    pairs(fit, "--reference", "COLUMN=LEVEL", "the level of a factor that the others are compared with", pair)
     fit.add_argument("--group-sd", metavar="COLUMN", help="a covariate whose groups each get their own SDs")
     fit.add_argument("--latents", action="store_true", help="also write trial-by-trial values, as latents.csv")
 
     retest = add("retest", "run the four test-retest models on two or more sessions")
     retest.add_argument("--model", help="default orl, orl_play_pass, par4 or plum, by task")
-    retest.add_argument("--self-reports", metavar="FILE", help="a table with subject, perhaps session, and measures")
+    text = "a table with subject, perhaps session, and measures; repeatable"
+    retest.add_argument("--self-reports", action="append", metavar="FILE", help=text)
     reading.add_options(retest)
     _output(retest)
-    _sampling(retest, pooling=False, priors=True)
+    _sampling(retest, pooling=False)
 
     compare = add("compare", "rank models on the same data")
     compare.add_argument("models", metavar="MODEL,MODEL,...", help="plum:all stands for the 32 variants")
@@ -82,6 +94,7 @@ def parser() -> argparse.ArgumentParser:
 
     simulate = add("simulate", "simulate a cohort as CSV")
     _design(simulate)
+    _independent(simulate)
     pairs(simulate, "--param", "PARAMETER=VALUE", "a natural value for everyone, in place of a population")
     simulate.add_argument("--truth", metavar="FILE", help="also write each person's parameters")
     _output(simulate, "FILE", "the file to write (default: standard output)")
@@ -91,7 +104,7 @@ def parser() -> argparse.ArgumentParser:
     recover.add_argument("--studies", type=int, default=20, help="default 20")
     recover.add_argument("--against", metavar="MODEL,...", help="rivals, for a table of model confusion")
     _output(recover)
-    _sampling(recover)
+    _sampling(recover, prior=False)
 
     add("models", "list the models and their parameters")
     return top

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import riskjax as rj
-from riskjax.cli import reading
+from riskjax.cli import reading, unfinished
 from riskjax.errors import InputError
 from riskjax.io import files, write_csv
 
@@ -21,10 +21,17 @@ def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
 
 
 def _sampling(arguments: Namespace) -> dict[str, Any]:
-    options = _given(arguments, "seed", "pooling", "sampler", "draws", "max_rounds")
+    return _given(arguments, "seed", "sampler", "draws", "max_rounds")
+
+
+def _population(arguments: Namespace) -> dict[str, Any]:
+    options = _given(arguments, "pooling", "correlated", "priors")
+    changes: dict[str, dict[str, str]] = {}
     for key, prior in getattr(arguments, "prior", ()):
         name, _, part = key.partition(".")
-        options.setdefault("priors", {}).setdefault(name, {})[part] = prior
+        changes.setdefault(name, {})[part] = prior
+    if changes:
+        options["priors"] = [options["priors"], changes] if "priors" in options else changes
     return options
 
 
@@ -52,6 +59,8 @@ def _finish(result: Any, out: str | Path) -> int:
 
 
 def demo(arguments: Namespace) -> int:
+    from riskjax.fitting import call
+    from riskjax.report import contents
     from riskjax.report.outputs import write_fit
 
     numbered = (Path("riskjax-demo" + f"-{number}" * (number > 1)) for number in count(1))
@@ -59,7 +68,9 @@ def demo(arguments: Namespace) -> int:
     files.check_folder(out, arguments.overwrite)
     cohort = rj.simulate("orl", people=30, seed=arguments.seed)
     _say(cohort.account())
-    result = rj.fit("orl", cohort, seed=arguments.seed)
+    setup = call.set_up("orl", cohort)
+    files.check_folder(out, arguments.overwrite, [*contents.of_fit(setup), *files.DATA])
+    result = call.sample(setup, seed=arguments.seed)
     write_fit(result, out, overwrite=arguments.overwrite, also={"data": cohort.trials, "truth": cohort.truth})
     table = (
         result.group().query("quantity == 'population_median'").set_index("parameter")[["mean", "hdi_low", "hdi_high"]]
@@ -69,15 +80,37 @@ def demo(arguments: Namespace) -> int:
     return _finish(result, out)
 
 
+def _ready(arguments: Namespace, account: list[str], writes: list[str], inputs: list[str]) -> None:
+    """The last word before sampling: the rest of the account, and any clash at --out."""
+    for line in account:
+        _say(f"  {line}")
+    files.check_folder(arguments.out, arguments.overwrite, writes, inputs)
+
+
 def fit(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
     cohort = reading.read(arguments, arguments.files)
-    agent, options = _agent(arguments, arguments.model), _given(arguments, "covariates", "group_sd")
-    result = rj.fit(agent, cohort, formula=_formula(arguments.formula, agent.names), **options, **_sampling(arguments))
+    from riskjax.fitting import call
+    from riskjax.population.covariates import Covariates
+    from riskjax.report import account, contents
     from riskjax.report.outputs import write_fit
 
-    also = {"latents": rj.latents(result)} if arguments.latents else None
-    write_fit(result, arguments.out, overwrite=arguments.overwrite, also=also)
+    agent, options = _agent(arguments, arguments.model), _given(arguments, "group_sd") | _population(arguments)
+    if arguments.covariates or arguments.reference:
+        options["covariates"] = Covariates(arguments.covariates, dict(arguments.reference))
+    setup = call.set_up(agent, cohort, formula=_formula(arguments.formula, agent.names), **options)
+    lines, inputs = (setup.design.account, setup.design.files) if setup.design else ([], [])
+    lines = lines + account.lines(setup.problem.agent, cohort)
+    _ready(arguments, lines, contents.of_fit(setup, latents=arguments.latents), inputs)
+    with unfinished.kept(arguments.out) as folder:
+        last_round = folder / f"fit{files.LAST_ROUND}"
+        result = call.sample(setup, checkpoint=last_round, **_sampling(arguments))
+        try:
+            also = {"latents": rj.latents(result)} if arguments.latents else None
+            write_fit(result, arguments.out, overwrite=arguments.overwrite, also=also)
+        except BaseException:
+            result.save(last_round, overwrite=True)
+            raise
     return _finish(result, arguments.out)
 
 
@@ -85,21 +118,34 @@ def retest(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
     cohort = reading.read(arguments, arguments.files)
     from riskjax.analysis.retesting import DEFAULT_MODELS
+    from riskjax.fitting import call
+    from riskjax.population.covariates import Joined
+    from riskjax.report import account, contents
 
-    agent = _agent(arguments, arguments.model or DEFAULT_MODELS[cohort.task])
-    study = rj.retest(cohort, agent, self_reports=arguments.self_reports, **_sampling(arguments))
-    study.write(arguments.out, overwrite=arguments.overwrite)
+    agent, options = _agent(arguments, arguments.model or DEFAULT_MODELS[cohort.task]), _population(arguments)
+    joint, reports = call.set_up(agent, cohort, **options), Joined(cohort, arguments.self_reports, "self-reports")
+    lines = reports.account(reports.names) + account.lines(joint.problem.agent, cohort)
+    _ready(arguments, lines, contents.of_retest(joint), reports.files)
+    with unfinished.kept(arguments.out) as folder:
+        options |= _sampling(arguments)
+        study = rj.retest(cohort, agent, self_reports=arguments.self_reports, checkpoint=folder, **options)
+        study.write(arguments.out, overwrite=arguments.overwrite)
     return _finish(study, arguments.out)
 
 
 def compare(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
     cohort = reading.read(arguments, arguments.files)
-    from riskjax.agents.catalogue import expand
+    from riskjax.agents.catalogue import expand, resolve
+    from riskjax.report import account, contents
 
-    agents = [_agent(arguments, str(name)) for name in expand(arguments.models)]
-    comparison = rj.compare(agents, cohort, method=arguments.method, **_sampling(arguments))
-    comparison.write(arguments.out, overwrite=arguments.overwrite)
+    agents = [resolve(_agent(arguments, str(name)), cohort) for name in expand(arguments.models)]
+    writes = contents.of_comparison([agent.name for agent in agents], arguments.method)
+    _ready(arguments, account.lines(agents[0], cohort), writes, [])
+    with unfinished.kept(arguments.out) as folder:
+        options = _population(arguments) | _sampling(arguments)
+        comparison = rj.compare(agents, cohort, method=arguments.method, checkpoint=folder, **options)
+        comparison.write(arguments.out, overwrite=arguments.overwrite)
     print(comparison.table.to_string(index=False, float_format="{:.1f}".format))
     return _finish(comparison, arguments.out)
 
@@ -111,13 +157,15 @@ def score(arguments: Namespace) -> int:
 
 
 def _design(arguments: Namespace) -> dict[str, Any]:
-    population = {name: dict(getattr(arguments, name)) or None for name in ("mu", "sigma", "retest_r")}
+    names = "mu", "sigma", "retest_r", "parameter_r"
+    population = {name: dict(values) for name in names if (values := getattr(arguments, name))}
     like = reading.read(arguments, arguments.like) if arguments.like else None
-    return _given(arguments, "people", "sessions") | population | {"like": like}
+    return _given(arguments, "people", "sessions", "correlated") | population | {"like": like}
 
 
 def simulate(arguments: Namespace) -> int:
-    paths = [files.check_file(path, arguments.overwrite) for path in (arguments.out, arguments.truth) if path]
+    outputs = [path for path in (arguments.out, arguments.truth) if path]
+    paths = [files.check_file(path, arguments.overwrite, arguments.like or ()) for path in outputs]
     if len(set(paths)) < len(paths):
         raise InputError("--out and --truth name the same file. Give each its own.")
     agent, params = _agent(arguments, arguments.model), dict(arguments.param) or None
@@ -133,10 +181,12 @@ def simulate(arguments: Namespace) -> int:
 
 def recover(arguments: Namespace) -> int:
     from riskjax.agents.catalogue import expand
+    from riskjax.report import contents
 
-    files.check_folder(arguments.out, arguments.overwrite)
+    files.check_folder(arguments.out, arguments.overwrite, contents.of_recovery(), arguments.like or ())
     agent, *rivals = (_agent(arguments, str(name)) for name in [arguments.model, *expand(arguments.against or ())])
-    found = rj.recover(agent, studies=arguments.studies, against=rivals, **_design(arguments), **_sampling(arguments))
+    options = _design(arguments) | _population(arguments) | _sampling(arguments)
+    found = rj.recover(agent, studies=arguments.studies, against=rivals, **options)
     found.write(arguments.out, overwrite=arguments.overwrite)
     print(found)
     _say(f"The results are in {arguments.out}.")

@@ -20,5 +20,13 @@ def setting(text: str) -> tuple[str, Any]:
         raise argparse.ArgumentTypeError(f"{value!r} should be a number, numbers with commas, true or false") from None
 
 
+def pair_of_parameters(text: str) -> tuple[tuple[str, ...], Any]:
+    names, value = setting(text)
+    both = tuple(name.strip() for name in names.split(","))
+    if len(both) != 2:
+        raise argparse.ArgumentTypeError(f"{text!r} should be A,B=VALUE, with the names of two parameters")
+    return both, value
+
+
 def pairs(command: Any, flag: str, metavar: str, text: str, kind: Any = setting) -> None:
     command.add_argument(flag, type=kind, action="append", default=[], metavar=metavar, help=f"{text}; repeatable")

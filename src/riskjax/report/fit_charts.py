@@ -156,20 +156,30 @@ def priors(fit: Fit) -> Chart:
     return Chart("Priors and posteriors", caption, panels, [("prior", GREY), ("posterior", COLOURS[0])])
 
 
+def _correlations(title: str, rows: pd.DataFrame, names: pd.Series) -> Panel:
+    marks = [guide([0, 0], [-0.5, len(rows) - 0.5]), Mark("points", [-1, 1], 0, opacity=0)]
+    centre, low, high = rows[["mean", "hdi_low", "hdi_high"]].to_numpy().T
+    marks += intervals(np.arange(len(rows)), centre, low, high, COLOURS[0], across=True)
+    return Panel(title, marks, "latent correlation", rows=list(names))
+
+
 def reliability(table: pd.DataFrame) -> Chart:
     """The latent correlations of `Fit.reliability`."""
-    panels = []
-    for pair, rows in table.query("measure == 'latent_correlation'").groupby("session_pair", sort=False):
-        marks = [guide([0, 0], [-0.5, len(rows) - 0.5]), Mark("points", [-1, 1], 0, opacity=0)]
-        centre, low, high = rows[["mean", "hdi_low", "hdi_high"]].to_numpy().T
-        marks += intervals(np.arange(len(rows)), centre, low, high, COLOURS[0], across=True)
-        panels.append(Panel(f"session {pair}", marks, "latent correlation", rows=list(rows["parameter"])))
-    return Chart(
-        "Reliability",
-        "The correlation of people's true values between sessions, with its 95% HDI.",
-        panels,
-        wide=True,
-    )
+    by_pair = table.query("measure == 'latent_correlation'").groupby("session_pair", sort=False)
+    panels = [_correlations(f"session {pair}", rows, rows["parameter"]) for pair, rows in by_pair]
+    caption = "The correlation of people's true values between sessions, with its 95% HDI."
+    return Chart("Reliability", caption, panels, wide=True)
+
+
+def parameter_correlations(fit: Fit) -> Chart:
+    """How each pair of a person's parameters correlate in the population."""
+    table = fit.parameter_correlations()
+    if table.empty:
+        raise InputError("This fit has no correlations between parameters. Fit with pooling and correlated=True.")
+    panel = _correlations("pairs of parameters", table, table["first"] + " and " + table["second"])
+    caption = "The correlation of people's true latent values, with its 95% HDI."
+    residual = " It is of what the formula's terms leave unexplained." * bool(fit.settings["formula"])
+    return Chart("Correlations between parameters", caption + residual, [panel], wide=True)
 
 
 def predictive_curves(curves: pd.DataFrame) -> Chart:

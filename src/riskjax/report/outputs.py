@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskjax.agents.agent import Agent
 from riskjax.analysis import evaluation, predictive
-from riskjax.analysis.comparison import Comparison
+from riskjax.analysis.comparison import Comparison, file_stems
 from riskjax.analysis.criteria import CRITERIA
 from riskjax.analysis.recovery import Recovery
 from riskjax.analysis.retesting import Retest
+from riskjax.cohort import Cohort
 from riskjax.fitting import storage
 from riskjax.fitting.result import Fit
 from riskjax.inference import runtime
 from riskjax.io import files, write_csv
-from riskjax.report import fit_charts, methods, page, study_charts
+from riskjax.report import account, fit_charts, methods, page, study_charts
 from riskjax.report.page import Block
 
 # A model must beat random choice by this much log-likelihood for a person not to be listed as at chance.
@@ -41,11 +43,20 @@ def _write(folder: Path, tables: dict[str, pd.DataFrame], diagnostics: Any = Non
         (folder / "report.html").write_text(html, "utf-8")
 
 
+def _inputs(folder: str | PathLike, data: Cohort, *settings: dict[str, Any]) -> list[Path]:
+    """What may have been read from the folder. A cohort knows its files by name alone."""
+    names = data.trials["file"].unique() if "file" in data.trials else ()
+    trials = [path for name in names for path in (Path(folder, name), Path(name))]
+    return [*trials, *(Path(path) for one in settings for path in one.get("covariate_files", ()))]
+
+
 def _tables(fit: Fit) -> dict[str, pd.DataFrame]:
     optional = {
         "reliability": fit.reliability(),
         "contrasts": fit.contrasts(),
         "correlations": fit.correlations(),
+        "parameter_correlations": fit.parameter_correlations(),
+        "unscored": account.unscored(fit.agent, fit.data),
     }
     if len(optional["reliability"]):
         optional["reliability_measures"] = fit.reliability(every_measure=True)
@@ -79,12 +90,24 @@ def _at_chance(fit: Fit) -> list[Block]:
     ]
 
 
+def _unscored(agent: Agent, data: Cohort) -> list[Block]:
+    table = account.unscored(agent, data)
+    return [*account.lines(agent, data), table] if len(table) else []
+
+
+def _parameter_correlations(fit: Fit, tables: dict[str, pd.DataFrame]) -> dict[str, list[Block]]:
+    if (table := tables.get("parameter_correlations")) is None:
+        return {}
+    chart = fit_charts.parameter_correlations(fit)
+    return {chart.title: [chart, table.drop(columns="parameter_pair")]}
+
+
 def _closing(fit: Fit) -> dict[str, list[Block]]:
     return {
         "Chance level": _at_chance(fit),
         "Convergence": [fit_charts.trace(fit)],
         "Priors": [fit_charts.priors(fit)] if fit.pooled else [],
-        "Data": list(fit.data.notes),
+        "Data": [*fit.data.notes, *fit.settings.get("account", ()), *_unscored(fit.agent, fit.data)],
         "Methods": [methods.paragraph(fit.settings), methods.priors_table(fit.settings)],
     }
 
@@ -101,6 +124,7 @@ def _fit_page(fit: Fit, tables: dict[str, pd.DataFrame], checks: list[Block], cl
     residual = " The correlations are of what the formula's terms leave unexplained." * bool(fit.settings["formula"])
     sections: dict[str, list[Block]] = {
         "Group": [fit_charts.group(fit), explanation, tables["group"]] if fit.pooled else [],
+        **_parameter_correlations(fit, tables),
         "Contrasts": [tables["contrasts"]] if "contrasts" in tables else [],
         "Correlations with covariates": [tables["correlations"]] if "correlations" in tables else [],
         "People": _people(fit),
@@ -125,7 +149,7 @@ def write_fit(
         storage.write(fit.draws, place / "fit.nc")
         return _tables(fit), _closing(fit)
 
-    with files.new_folder(folder, overwrite=overwrite) as place:
+    with files.new_folder(folder, overwrite=overwrite, inputs=_inputs(folder, fit.data, fit.settings)) as place:
         # The checks spend most of their time compiling, which leaves a core free for the rest.
         checks, (tables, closing) = runtime.in_parallel(operator.call, [partial(_checks, fit), rest])
         _write(place, tables | (also or {}), fit.diagnostics, _fit_page(fit, tables, checks, closing))
@@ -145,6 +169,7 @@ def write_retest(study: Retest, folder: str | PathLike, *, overwrite: bool) -> N
             tables["reliability_measures"],
         ],
         "Group": [fit_charts.group(joint), tables["group"]],
+        **_parameter_correlations(joint, tables),
         "Sessions": [study.session_tests, study_charts.session_differences(study), study.session_differences],
         "People": [study_charts.shrinkage(study), *_people(joint)],
         "Summary score": [study_charts.against_score(study), study.score_correlations],
@@ -154,6 +179,7 @@ def write_retest(study: Retest, folder: str | PathLike, *, overwrite: bool) -> N
             fit_charts.predictive_curves(study.predicted_curves),
         ],
     } | _closing(joint)
+    sections["Data"] += study.account
     sections["Methods"].insert(
         0,
         "Model 1 correlates the summary score between sessions. Model 2, for the free-choice IGT, fits that score as a "
@@ -175,7 +201,7 @@ def write_retest(study: Retest, folder: str | PathLike, *, overwrite: bool) -> N
     saved = {"fit": joint, "model2": study.binomial} | {
         f"model3_{n}": fit for n, fit in enumerate(study.separate.values(), 1)
     }
-    with files.new_folder(folder, overwrite=overwrite) as place:
+    with files.new_folder(folder, overwrite=overwrite, inputs=[*_inputs(folder, joint.data), *study.files]) as place:
         _write(place, tables, {"converged": study.converged, **worst, "fits": each}, html)
         for name, fit in saved.items():
             if fit is not None:
@@ -183,32 +209,35 @@ def write_retest(study: Retest, folder: str | PathLike, *, overwrite: bool) -> N
 
 
 def write_comparison(comparison: Comparison, folder: str | PathLike, *, overwrite: bool) -> None:
-    best = comparison.settings[comparison.table.query("model != 'chance'")["model"].iloc[0]]
+    label, settings = comparison.table.query("model != 'chance'")["model"].iloc[0], comparison.settings
+    best, agent = settings[label], comparison.agents[label]
     how = (
         f"The score is {CRITERIA[comparison.method].description}. Standard errors of differences are paired by person."
     )
+    fits = pd.DataFrame(
+        {"model": name, "file": f"{stem}.nc", "options": own["options"] or None, "formula": own["formula"]}
+        for (name, own), stem in zip(settings.items(), file_stems(list(settings), comparison.method), strict=True)
+    ).map(str, na_action="ignore")
+    tables = {"comparison": comparison.table, "pointwise": comparison.pointwise, "centred": comparison.centred}
+    tables["fits"] = fits
+    if len(unscored := account.unscored(agent, comparison.data)):
+        tables["unscored"] = unscored
     sections: dict[str, list[Block]] = {
         "Ranking": [how, comparison.table, study_charts.ranking(comparison)],
         "Person by person": [study_charts.by_person(comparison)],
-        "Data": list(comparison.data.notes),
+        "Saved fits": [fits],
+        "Data": [*comparison.data.notes, *_unscored(agent, comparison.data)],
         "Methods": [
             f"Every model was fitted as the best one was. {methods.paragraph(best)}",
             methods.priors_table(best),
         ],
     }
     html = page.render("Model comparison", repr(comparison.data), comparison.verdict(), comparison.converged, sections)
-    tables = {
-        "comparison": comparison.table,
-        "pointwise": comparison.pointwise,
-        "centred": comparison.centred,
-    }
-    with files.new_folder(folder, overwrite=overwrite) as place:
-        _write(
-            place,
-            tables,
-            {"converged": comparison.converged, "method": comparison.method, "fits": comparison.settings},
-            html,
-        )
+    inputs = _inputs(folder, comparison.data, *settings.values())
+    with files.new_folder(folder, overwrite=overwrite, inputs=inputs) as place:
+        _write(place, tables, {"converged": comparison.converged, "method": comparison.method, "fits": settings}, html)
+        for name, file in zip(fits["model"], fits["file"], strict=True):
+            storage.write(comparison.fit(name).draws, place / file)
 
 
 def write_recovery(recovery: Recovery, folder: str | PathLike, *, overwrite: bool) -> None:

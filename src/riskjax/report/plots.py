@@ -69,6 +69,7 @@ people = _plot(fit_charts.people)
 trace = _plot(fit_charts.trace)
 priors = _plot(fit_charts.priors)
 reliability = _plot(fit_charts.reliability)
+parameter_correlations = _plot(fit_charts.parameter_correlations)
 predictive_curves = _plot(fit_charts.predictive_curves)
 predictive_people = _plot(fit_charts.predictive_people)
 
