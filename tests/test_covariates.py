@@ -145,7 +145,7 @@ def test_bids_tables_as_they_are(tmp_path):
         "Left out sub-05, with no trials. Not used: date."
     )
     assert "Left out session ses-2" in found.account[1]
-    assert found.account[2] == "diagnosis is a factor, with people in healthy (2), ADHD (2). The reference is healthy."
+    assert found.account[-2] == "diagnosis is a factor, with people in healthy (2), ADHD (2). The reference is healthy."
 
 
 def test_tables_are_joined_and_conflicts_refused():

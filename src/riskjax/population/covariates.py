@@ -126,8 +126,6 @@ class Joined:
                 self.tables.append(table._replace(name=f"DataFrame {number}") if len(given) > 1 else table)
                 continue
             for file in find_files(as_path(source), self.notes):
-                if file.path.suffix == ".json" and not file.asked_for:
-                    continue  # In BIDS, it describes the columns of the table beside it.
                 self.files.append(os.path.realpath(file.path))
                 self.tables.append(side_table(file.path)._replace(name=file.name))
         self.tables = [_matched(table, cohort, what) for table in self.tables]
