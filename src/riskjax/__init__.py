@@ -28,11 +28,13 @@ if TYPE_CHECKING:
     from riskjax.fitting.call import fit, numpyro_model
     from riskjax.fitting.result import Fit, load
     from riskjax.io import read
+    from riskjax.population.covariates import Covariates
     from riskjax.report import plots
 
 __all__ = [
     "Agent",
     "Cohort",
+    "Covariates",
     "Fit",
     "InputError",
     "agent",
@@ -65,6 +67,7 @@ _MODULES = {"thesis": "analysis.thesis", "plots": "report.plots"} | {
 _HOMES = {
     "Agent": "agents",
     "Cohort": "cohort",
+    "Covariates": "population.covariates",
     "Fit": "fitting.result",
     "InputError": "errors",
     "agent": "agents.catalogue",
