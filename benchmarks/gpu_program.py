@@ -17,7 +17,8 @@ from measure import report
 
 import riskjax as rj
 from riskjax.fitting.call import set_up
-from riskjax.inference import blocked, chains, runtime, sweeps
+from riskjax.inference import blocked, sweeps
+from riskjax.inference.progress import progress_bar
 from riskjax.inference.request import Request
 
 KINDS = {
@@ -34,7 +35,7 @@ class Called(Exception):
 
 def compiled_for(device, model, people, sessions):
     problem = set_up(model, rj.simulate(model, people=people, sessions=sessions)).problem
-    request = Request(np.random.default_rng(0), 1000, 50, (), runtime.progress_bar(False), {})
+    request = Request(np.random.default_rng(0), 1000, 1, 50, (), progress_bar(False))
 
     def stop(*arguments):
         raise Called(*arguments)
@@ -45,10 +46,10 @@ def compiled_for(device, model, people, sessions):
     sharding = jax.NamedSharding(jax.sharding.Mesh([device], "people"), jax.P())
     with mock.patch("jax.default_backend", lambda: "gpu"):
         try:
-            with mock.patch.object(sweeps, "advance", stop), mock.patch.object(chains.Runner, "slopes"):
-                blocked.Sampler(problem, request).warm_up()
+            with mock.patch.object(sweeps, "advance", stop):
+                next(blocked.sample(problem, request))
         except Called as call:
-            return sweeps.advance.program().lower(*jax.tree.map(shape, call.args)).compile()
+            return sweeps.advance.lower(*jax.tree.map(shape, call.args)).compile()
 
 
 def outline(text):

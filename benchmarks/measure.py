@@ -24,7 +24,7 @@ def whole_process(command, compilations, quiet=True, patience=None):
     # JAX would otherwise take most of a GPU's memory at once, and leave none to a process that it starts.
     environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     if compilations is not None:
-        environment["JAX_COMPILATION_CACHE_DIR"] = str(compilations)
+        environment["XDG_CACHE_HOME"] = str(compilations)
     began = time.perf_counter()
     errors = subprocess.STDOUT if quiet else None
     process = subprocess.Popen(
@@ -63,7 +63,7 @@ def worst(arrays):
 def _machine():
     import jax
 
-    from riskjax.inference.runtime import cores
+    from riskjax.inference.machine import cores
 
     info = Path("/proc/cpuinfo")
     names = [line for line in info.read_text().splitlines() if "model name" in line] if info.exists() else []

@@ -24,7 +24,17 @@ write_csv(data.select(subjects=data.subjects[: int(people) if people else None])
 """
 
 
-def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseline=(4, 1000), seed=0, patience=None):
+def race(
+    model,
+    files=(),
+    people=None,
+    sessions=1,
+    contenders=CONTENDERS,
+    baseline=(4, 1000),
+    seed=0,
+    patience=None,
+    priors=None,
+):
     import xarray as xr
 
     rows = {}
@@ -43,14 +53,16 @@ def race(model, files=(), people=None, sessions=1, contenders=CONTENDERS, baseli
                 model,
                 *(files if files and not people else [data]),
             ]
-            cost, _ = whole_process([*command, "--out", out, "--seed", seed], folder / "cache")
+            cost, _ = whole_process(
+                [*command, "--out", out, "--seed", seed, *["--priors", priors] * bool(priors)], folder / "cache"
+            )
             with xr.open_datatree(out / "fit.nc") as fit:
                 rows[f"riskjax, {label} cache"] = cost | worst(fit["posterior"].data_vars.values())
         commands = {}
         if "numpyro" in contenders:
-            commands["NumPyro"] = [BASELINES / "numpyro_nuts.py", model, data, draws, *baseline]
+            commands["NumPyro"] = [BASELINES / "numpyro_nuts.py", model, data, draws, *baseline, priors or ""]
         has_stan = os.environ.get("CMDSTAN") and importlib.util.find_spec("cmdstanpy")
-        if "stan" in contenders and has_stan and model == "orl" and sessions == 1:
+        if "stan" in contenders and has_stan and priors and model == "orl" and sessions == 1:
             whole_process([sys.executable, BASELINES / "stan_orl.py", "build", folder / "stan"], None)
             commands["hBayesDM in Stan"] = [BASELINES / "stan_orl.py", "fit", folder / "stan", data, draws]
         for label, command in commands.items():
@@ -78,9 +90,10 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--baseline", nargs=2, type=int, default=(4, 1000), metavar=("CHAINS", "DRAWS"))
     parser.add_argument("--patience", type=float, help="the seconds after which NumPyro is stopped")
+    parser.add_argument("--priors", choices=["hbayesdm"], help="the published model on every side; Stan needs it")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", help="a JSON file")
     a = parser.parse_args()
-    options = a.files, a.people, a.sessions, a.only, a.baseline, a.seed, a.patience
+    options = a.files, a.people, a.sessions, a.only, a.baseline, a.seed, a.patience, a.priors
     rows = [row for model in a.model for row in race(model, *options)]
     report({"race": rows}, a.out)

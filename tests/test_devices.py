@@ -27,7 +27,7 @@ from test_devices import GAUSSIAN, Y, measurements
 advance, calls = sweeps.advance, []
 sweeps.advance = lambda *arguments: calls.append(arguments) or advance(*arguments)
 fit = rj.fit(GAUSSIAN, measurements(Y), devices=jax.devices())
-text = advance.program().lower(*calls[0]).compile().as_text()
+text = advance.lower(*calls[0]).compile().as_text()
 crossing = sorted(set(re.findall(r" (all-reduce|all-gather|all-to-all|collective-permute)[-a-z]*\\(", text)))
 means = [*fit.group()["mean"][:2], *fit.subjects()["mean"]]
 print(json.dumps({"devices": jax.device_count(), "converged": fit.converged, "crossing": crossing, "means": means}))

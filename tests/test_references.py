@@ -47,7 +47,7 @@ def test_bart_scores(data_dir, reference):
 @pytest.mark.parametrize("index", [0, pytest.param(1, marks=pytest.mark.slow)], ids=["amphetamine", "retest"])
 def test_orl_posterior(data_dir, reference, index):
     expected = reference("orl_posterior")[index]
-    fit = rj.fit("orl", data_dir / expected["file"])
+    fit = rj.fit("orl", data_dir / expected["file"], priors="hbayesdm")
     assert fit.converged
     for name in {"mu", "sigma", "retest_r"} & set(expected):
         gap = fit.variable(name).mean(("chain", "draw")).to_numpy() - expected[name]["mean"]
@@ -55,12 +55,12 @@ def test_orl_posterior(data_dir, reference, index):
 
 
 def test_a_real_person_with_two_modes(data_dir):
-    fit = rj.fit("orl", data_dir / "igt/ahn2014_healthy_control.txt", seed=7)
+    fit = rj.fit("orl", data_dir / "igt/ahn2014_healthy_control.txt", priors="hbayesdm", seed=7)
     assert fit.converged
     assert 0.82 < (fit.variable("beta_p").sel(subject="331") < 0).mean() < 0.94
 
 
-@pytest.mark.parametrize("sampler", ["auto", "de", "nuts"])
+@pytest.mark.parametrize("sampler", ["auto", "de", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_plum_posterior(data_dir, reference, sampler):
     fit = rj.fit("plum", data_dir / "bart/uva_sample.csv", sampler=sampler)
     assert fit.converged

@@ -2,7 +2,7 @@
 
 "orl" is written out here and needs no riskjax. Any other model is `riskjax.numpyro_model`.
 
-    python numpyro_nuts.py MODEL TIDY_CSV OUT_NPZ [CHAINS DRAWS]
+    python numpyro_nuts.py MODEL TIDY_CSV OUT_NPZ [CHAINS DRAWS [hbayesdm]]
 """
 
 import sys
@@ -42,11 +42,13 @@ def orl_log_likelihood(params, trials, mask):
     return jax.lax.scan(step, (jnp.zeros(4),) * 3, (trials, mask))[1].sum()
 
 
-def by_hand(path):
+def by_hand(path, priors):
     """The sampler, and the sites that are judged."""
     table = pd.read_csv(path, dtype={"subject": str})
     links = [ndtr, ndtr, lambda z: 5 * ndtr(z), lambda z: z, lambda z: z]
-    spreads = [dist.HalfNormal(0.2)] * 3 + [dist.HalfCauchy(1.0)] * 2
+    means, spreads = np.array([1.5, 1.5, 1.5, 2.5, 5]), [dist.HalfNormal(sd) for sd in (1.0, 1.0, 1.0, 2.0, 5.0)]
+    if priors:
+        means, spreads = np.ones(5), [dist.HalfNormal(0.2)] * 3 + [dist.HalfCauchy(1.0)] * 2
     keys = pd.factorize(table["subject"])[0], pd.factorize(table["session"], sort=True)[0]
     columns = table["choice"].to_numpy() - 1, (table["gain"] - table["loss"]).to_numpy() / 100
     trials = tuple(padded(values, *keys) for values in columns)
@@ -55,32 +57,41 @@ def by_hand(path):
     sessions, people, _ = mask.shape
 
     def model():
-        mu = numpyro.sample("mu", dist.Normal().expand((len(links), sessions)))
+        mu = numpyro.sample("mu", dist.Normal(0, means[:, None]).expand((len(links), sessions)))
         sigma = jnp.stack([numpyro.sample(f"sigma{i}", law.expand((sessions,))) for i, law in enumerate(spreads)])
         noise = numpyro.sample("noise", dist.Normal().expand((len(links), sessions, people)))
+        if not priors:
+            factor = numpyro.sample("factor", dist.LKJCholesky(len(links)))
+            numpyro.deterministic("parameter_r", (factor @ factor.T)[np.triu_indices(len(links), 1)])
+            noise = jnp.einsum("pq,qsn->psn", factor, noise)
         if sessions > 1:
             cholesky = numpyro.sample("cholesky", dist.LKJCholesky(sessions).expand((len(links),)))
-            numpyro.deterministic("r", cholesky[:, 1, 0])
-            noise = cholesky @ noise
+            angle = jnp.arcsin(numpyro.deterministic("r", cholesky[:, 1, 0]))[:, None, None] / 2
+            noise = cholesky @ noise if priors else jnp.cos(angle) * noise + jnp.sin(angle) * noise[:, ::-1]
         latent = mu[..., None] + sigma[..., None] * noise
         params = numpyro.deterministic("params", jnp.stack([f(z) for f, z in zip(links, latent, strict=True)]))
         each = jax.vmap(jax.vmap(orl_log_likelihood))(params.transpose(1, 2, 0), trials, mask)
         numpyro.factor("choices", each.sum())
 
-    return NUTS(model), ["mu", *(f"sigma{i}" for i in range(len(links))), "params", *["r"] * (sessions > 1)]
+    correlations = ["r"] * (sessions > 1) + ["parameter_r"] * (not priors)
+    return NUTS(model), ["mu", *(f"sigma{i}" for i in range(len(links))), "params", *correlations]
 
 
-def from_riskjax(name, path):
+def from_riskjax(name, path, priors):
     import riskjax as rj
 
     # From NumPyro's default starts, a chain of some of these models never moves.
-    return NUTS(rj.numpyro_model(name, path), init_strategy=init_to_median), ["mu", "sigma", *rj.agent(name).names]
+    return NUTS(rj.numpyro_model(name, path, priors=priors or None), init_strategy=init_to_median), [
+        "mu",
+        "sigma",
+        *rj.agent(name).names,
+    ]
 
 
-def main(name, path, out, chains=4, draws=1000):
+def main(name, path, out, chains=4, draws=1000, priors=""):
     chains, draws = int(chains), int(draws)
     numpyro.set_host_device_count(chains)
-    kernel, sites = by_hand(path) if name == "orl" else from_riskjax(name, path)
+    kernel, sites = by_hand(path, priors) if name == "orl" else from_riskjax(name, path, priors)
     method = "parallel" if jax.default_backend() == "cpu" else "vectorized"
     mcmc = MCMC(kernel, num_warmup=draws, num_samples=draws, num_chains=chains, chain_method=method, progress_bar=False)
     mcmc.run(jax.random.key(0))

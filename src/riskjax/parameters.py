@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -48,6 +48,25 @@ class Prior:
             known = ", ".join(f"{name}({', '.join(names)})" for name, names in FAMILIES.items())
             raise InputError(f"{text} is not a usable prior. Give valid numbers to one of: {known}.") from None
         return prior
+
+    def below(self, value: Any) -> Any:
+        """The distribution function, in NumPy."""
+        first, last, special = self.arguments[0], self.arguments[-1], scipy.special
+        return {
+            "Normal": lambda: special.ndtr((value - first) / last),
+            "HalfNormal": lambda: special.erf(value / first / 2**0.5),
+            "HalfCauchy": lambda: np.arctan(value / first) * 2 / np.pi,
+            "Exponential": lambda: -np.expm1(-first * value),
+            "LogNormal": lambda: special.ndtr((np.log(value) - first) / last),
+            "Gamma": lambda: special.gammainc(first, last * value),
+            "InverseGamma": lambda: special.gammaincc(first, last / value),
+            "Uniform": lambda: (value - first) / (last - first),
+        }[self.family]()
+
+    def inside(self, value: Any) -> Any:
+        """The nearest value that is well inside the support."""
+        low, high = self.arguments[0], self.arguments[-1]
+        return np.clip(value, 0.9 * low + 0.1 * high, 0.1 * low + 0.9 * high) if self.family == "Uniform" else value
 
     def distribution(self) -> dist.Distribution:
         return getattr(dist, self.family)(*self.arguments, validate_args=False)
@@ -99,15 +118,33 @@ class Link:
         return f"{self.offset:g} {'+' if self.scale > 0 else '-'} {scaled}" if self.offset else scaled
 
 
-@dataclass(frozen=True)
-class Parameter:
-    """One parameter of an agent. All priors are on the latent scale.
+class Priors(NamedTuple):
+    """One parameter's priors, on the latent scale.
 
     Attributes:
-        mu: The normal prior of the population's mean.
-        sigma: The prior of the population's SD.
+        mu, sigma: Of the population's mean, which is normal, and of its SD.
+        effect: The normal prior of a difference between two groups, or of a slope per SD.
         unpooled: The normal prior of a person who is fitted alone.
-        typical: The mean and SD of the population that simulations use unless they are given another.
+    """
+
+    mu: Prior
+    sigma: Prior
+    effect: Prior
+    unpooled: Prior
+
+    @classmethod
+    def weak(cls, mean: tuple[float, float], spread: float) -> "Priors":
+        """From where a cohort's mean may lie (centre, SD), and the size of differences between people."""
+        return cls(normal(*mean), half_normal(spread), normal(0, spread), normal(mean[0], max(mean[1], 1.5 * spread)))
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of an agent.
+
+    Attributes:
+        priors, published: The default ones, and those that `priors="hbayesdm"` gives.
+        typical: The latent mean and SD that simulations use unless they are given another, and that chains start near.
         below_fastest: A non-decision time. When a person is fitted alone, its link is their fastest scored
             time multiplied by logistic(latent).
     """
@@ -115,26 +152,50 @@ class Parameter:
     name: str
     meaning: str
     link: Link
-    mu: Prior
-    sigma: Prior
-    unpooled: Prior
+    priors: Priors
+    published: Priors
     typical: tuple[float, float]
     below_fastest: bool = False
 
 
+def _hbayesdm(sigma: Prior, unpooled: float) -> Priors:
+    return Priors(normal(0, 1), sigma, normal(0, 1), normal(0, unpooled))
+
+
 def bounded(
-    name: str, meaning: str, low: float = 0, high: float = 1, *, typical: tuple[float, float] = (0, 0.4)
+    name: str,
+    meaning: str,
+    low: float = 0,
+    high: float = 1,
+    *,
+    mean: tuple[float, float] = (0, 1.5),
+    spread: float = 1,
+    typical: tuple[float, float] = (0, 0.4),
 ) -> Parameter:
-    """A parameter between `low` and `high`, through the normal CDF, with hBayesDM's priors."""
+    """A parameter between `low` and `high`, through the normal CDF. `mean` and `spread` are `Priors.weak`'s."""
     link = Link("probit", low, high - low)
-    return Parameter(name, meaning, link, normal(0, 1), half_normal(0.2), normal(0, 1), typical)
+    return Parameter(name, meaning, link, Priors.weak(mean, spread), _hbayesdm(half_normal(0.2), 1), typical)
 
 
-def free(name: str, meaning: str, *, typical: tuple[float, float] = (0, 1)) -> Parameter:
-    """A parameter on the whole real line, with hBayesDM's priors."""
-    return Parameter(name, meaning, Link(), normal(0, 1), Prior("HalfCauchy", (1,)), normal(0, 5), typical)
+def free(
+    name: str,
+    meaning: str,
+    *,
+    mean: tuple[float, float] = (0, 5),
+    spread: float = 5,
+    typical: tuple[float, float] = (0, 1),
+) -> Parameter:
+    """A parameter on the whole real line. The default priors suit one that adds to log-odds."""
+    return Parameter(name, meaning, Link(), Priors.weak(mean, spread), _hbayesdm(Prior("HalfCauchy", (1,)), 5), typical)
 
 
-def positive(name: str, meaning: str, *, typical: tuple[float, float] = (0, 0.4)) -> Parameter:
-    """A parameter above zero, through exp, with hBayesDM's priors."""
-    return Parameter(name, meaning, Link("exp"), normal(0, 1), half_normal(0.2), normal(0, 3), typical)
+def positive(
+    name: str,
+    meaning: str,
+    *,
+    mean: tuple[float, float] = (0, 3),
+    spread: float = 1,
+    typical: tuple[float, float] = (0, 0.4),
+) -> Parameter:
+    """A parameter above zero, through exp."""
+    return Parameter(name, meaning, Link("exp"), Priors.weak(mean, spread), _hbayesdm(half_normal(0.2), 3), typical)

@@ -28,10 +28,14 @@ class Agent:
             choice, or only after its outcome. Both get the state from before the trial.
         broadcasts: Whether the functions also work when every value has extra trailing axes, with decks
             on the first. They are then called for everyone at once, which is twice as fast as `vmap`.
+            The claim is checked against `vmap` on the data, and `vmap` is used if they differ.
         window: If set, only trials whose time in seconds lies in this range are scored.
         timed: Whether the likelihood is of choices with their times.
         switches: Fixed values that the functions read as they do parameters. Agents that differ only in
             these share their compiled programs.
+        needs_gain_and_loss: Whether it weighs a card's gain and loss apart, so that net outcomes will not do.
+        typical_r, typical_source: The correlations, by pair of names, that go with the parameters' `typical` values,
+            and the cohort that all those describe.
         options: What `riskjax.agent` was given to make this agent; saved with a fit.
     """
 
@@ -50,6 +54,9 @@ class Agent:
     options: Mapping[str, Any] | None = field(default=None, compare=False)
     summary: str = field(default="", compare=False)
     paper: str = field(default="", compare=False)
+    needs_gain_and_loss: bool = field(default=False, compare=False)
+    typical_r: Mapping[tuple[str, str], float] = field(default_factory=dict, compare=False)
+    typical_source: str = field(default="", compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parameters", tuple(self.parameters))

@@ -1,6 +1,10 @@
 """The built-in agents, by name."""
 
+import json
 from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from itertools import combinations
 from typing import Any
 
 from riskjax.agents import plum
@@ -20,6 +24,20 @@ _FAMILIES = ("plum", "plum_rt", "plum_rt_scaled")
 NAMES = (*_FIXED, *_FAMILIES)
 
 
+@cache
+def _with_population(name: str) -> Agent:
+    """With the population of a real cohort, as benchmarks/populations.py fitted it."""
+    found = json.loads(files(__package__).joinpath("populations.json").read_text("utf-8")).get(name)
+    plain = _FIXED[name]
+    if found is None:
+        return plain
+    parameters = tuple(
+        replace(one, typical=(found["mu"][one.name], found["sigma"][one.name])) for one in plain.parameters
+    )
+    r = dict(zip(combinations(plain.names, 2), found["parameter_r"], strict=True))
+    return replace(plain, parameters=parameters, typical_r=r, typical_source=found["source"])
+
+
 def agent(name: str, **options: Any) -> Agent:
     """A built-in agent.
 
@@ -31,7 +49,7 @@ def agent(name: str, **options: Any) -> Agent:
     """
     family, _, number = name.partition(":")
     if name in _FIXED:
-        return replace(_FIXED[name], task=_FIXED[name].task.configured(options), options=options)
+        return replace(_with_population(name), task=_FIXED[name].task.configured(options), options=options)
     if family not in _FAMILIES or number not in ("", *map(str, plum.VARIANTS)):
         raise InputError(f"There is no model {name!r}. Choose from {', '.join(NAMES)}; the PLUM models take :1 to :32.")
     settings = dict(options)

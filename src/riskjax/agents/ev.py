@@ -49,6 +49,7 @@ EV = Agent(
     before=lambda p, state, card: {"value": state["value"]},
     after=lambda p, state, card: {"prediction_error": pick(_errors(p, state, card), card.choice)},
     broadcasts=True,
+    needs_gain_and_loss=True,
     summary="Expectancy Valence",
     paper="Busemeyer & Stout, 2002",
 )

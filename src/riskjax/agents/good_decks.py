@@ -24,7 +24,7 @@ THETA = bounded("theta", "chance of choosing a good deck", typical=(0.2, 0.4))
 GOOD_DECKS = Agent(
     name="good_decks",
     task=Igt(),
-    parameters=(replace(THETA, sigma=Prior("Uniform", (0, 5))),),
+    parameters=(replace(THETA, published=THETA.published._replace(sigma=Prior("Uniform", (0, 5)))),),
     start=_start,
     policy=lambda p, state, card: Softmax(state["preference"]),
     update=lambda p, state, card: state,

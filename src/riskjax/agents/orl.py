@@ -8,6 +8,7 @@ frequencies learn a third of the opposite sign, at the opposite learning rate.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import jax.numpy as jnp
@@ -15,7 +16,7 @@ from jax import Array
 
 from riskjax.agents.agent import Agent, State
 from riskjax.agents.policies import Logistic, Softmax
-from riskjax.parameters import bounded, free
+from riskjax.parameters import Priors, bounded, free
 from riskjax.tasks import Igt, PlayPass
 from riskjax.tasks.decks import one_hot, pick
 from riskjax.tasks.igt import Card
@@ -23,7 +24,7 @@ from riskjax.tasks.play_pass import Offer
 
 A_REW = bounded("a_rew", "learning rate after a gain", typical=(-0.9, 0.4))
 A_PUN = bounded("a_pun", "learning rate after a loss", typical=(-1.6, 0.3))
-BETA_F = free("beta_f", "weight of win frequency", typical=(1.3, 1.4))
+BETA_F = free("beta_f", "weight of win frequency", mean=(0, 2.5), spread=2, typical=(1.3, 1.4))
 
 
 def _errors(state: State, net: Array) -> State:
@@ -99,7 +100,12 @@ def _offer_after(p: Any, state: State, offer: Offer) -> State:
 ORL_PLAY_PASS = Agent(
     name="orl_play_pass",
     task=PlayPass(),
-    parameters=(A_REW, A_PUN, BETA_F, free("beta_b", "bias toward playing", typical=(0.8, 0.6))),
+    parameters=(
+        A_REW,
+        A_PUN,
+        replace(BETA_F, priors=Priors.weak((0, 5), 5)),
+        free("beta_b", "bias toward playing", mean=(0, 3), spread=2, typical=(0.8, 0.6)),
+    ),
     start=_offer_start,
     policy=_offer_policy,
     update=_offer_update,

@@ -20,7 +20,7 @@ from jax import Array
 
 from riskjax.agents.agent import Agent, power
 from riskjax.agents.policies import Diffusion, Logistic
-from riskjax.parameters import Link, Parameter, half_normal, normal
+from riskjax.parameters import Link, Parameter, Priors, half_normal, normal
 from riskjax.tasks import ThreeBag
 from riskjax.tasks.three_bag import Decision
 
@@ -42,7 +42,10 @@ VARIANTS = {number: Variant(*flags) for number, flags in enumerate(product((Fals
 
 
 def _parameter(name: str, meaning: str, link: Link, mean: float, sd: float, typical: Any) -> Parameter:
-    return Parameter(name, meaning, link, normal(mean, sd), half_normal(sd), normal(mean, sd), typical)
+    """A person alone has the thesis's Normal(mean, sd). A population's priors are wider where that is narrow."""
+    thesis = Priors(normal(mean, sd), half_normal(sd), normal(0, sd), normal(mean, sd))
+    priors = Priors.weak((mean, max(sd, 1.5)), max(sd, 1))._replace(unpooled=thesis.unpooled)
+    return Parameter(name, meaning, link, priors, thesis, typical)
 
 
 ALPHA = _parameter("alpha", "learning rate of the pop point", Link("logistic"), 0, 1.4, (-0.3, 0.8))
@@ -55,7 +58,11 @@ DIFFUSION = (
     _parameter("beta", "drift bias or scale", Link("exp"), 1, 1, (1.0, 0.4)),
     _parameter("a", "boundary separation", Link("logistic", scale=25), -1.6, 1.5, (-2.8, 0.25)),
     _parameter("w", "starting point, from pump (0) to collect (1)", Link("logistic"), 0, 1.4, (-0.3, 0.3)),
-    replace(T0, unpooled=normal(1, 3), below_fastest=True),
+    replace(
+        T0,
+        below_fastest=True,
+        **{kind: getattr(T0, kind)._replace(unpooled=normal(1, 3)) for kind in ("priors", "published")},
+    ),
 )
 # With the drift as printed, E is not scaled, and real blocks are fitted by other values.
 TYPICAL_UNSCALED = {"alpha": (-0.8, 0.8), "theta": (3.5, 1.0), "beta": (-0.8, 0.4)}

@@ -53,6 +53,7 @@ VSE = Agent(
     update=_update,
     after=lambda p, state, card: {"utility": _utility(p, card)},
     broadcasts=True,
+    needs_gain_and_loss=True,
     summary="Value plus Sequential Exploration",
     paper="Ligneul, 2019",
 )

@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 
 from riskjax.fitting import call, storage
-from riskjax.fitting.posterior import Setup
 from riskjax.fitting.result import Fit, load
+from riskjax.fitting.setup import Setup
 from riskjax.io import files
 from riskjax.version import __version__
 

@@ -13,14 +13,14 @@ import pandas as pd
 
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
-from riskjax.analysis import psis
 from riskjax.analysis.checkpoints import Checkpoint
 from riskjax.analysis.criteria import CRITERIA
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError
 from riskjax.fitting import call, storage
 from riskjax.fitting.result import Fit
-from riskjax.inference import runtime
+from riskjax.fitting.settings import Settings
+from riskjax.inference.progress import progress_bar
 from riskjax.io import read
 from riskjax.writable import Writable
 
@@ -43,7 +43,7 @@ class Comparison(Writable):
     data: Cohort
     table: pd.DataFrame
     pointwise: pd.DataFrame
-    settings: dict[str, dict[str, Any]]
+    settings: dict[str, Settings]
     agents: dict[str, Agent]
     kept: dict[str, Fit | Path]
 
@@ -150,7 +150,7 @@ def _ranked(sign: int, scored: dict[str, pd.DataFrame], converged: list[bool]) -
     }
     table = pd.DataFrame(columns).assign(wins=wins.reindex(everything.columns, fill_value=0))
     if "pareto_k" in first:
-        counts = pd.Series({name: (one["pareto_k"] > psis.UNRELIABLE).sum() for name, one in scored.items()})
+        counts = pd.Series({name: one["unreliable"].sum() for name, one in scored.items()})
         table["unreliable"] = counts.reindex(table.index, fill_value=0)
     table["converged"] = pd.Series(converged, list(scored)).reindex(table.index, fill_value=True)
     table = table.sort_values("score", ascending=sign < 0).rename_axis("model").reset_index()
@@ -164,7 +164,7 @@ def compare(
     method: str | None = None,
     pooling: str | None = None,
     priors: Any = None,
-    correlated: bool = True,
+    correlated: bool | None = None,
     seed: int = 0,
     checkpoint: str | PathLike | None = None,
     **sampling: Any,
@@ -198,7 +198,7 @@ def compare(
     criterion = CRITERIA[method]
     if finished and (criterion.of_fit is None or len(pooled) > 1):
         raise InputError(f"{method} cannot rank these finished fits. Give the models and the data, to be fitted alike.")
-    if finished and (priors is not None or not correlated):
+    if finished and (priors is not None or correlated is not None):
         raise InputError("Finished fits keep their own priors. Give the models and the data, to be fitted afresh.")
     _require_same_observations(pairs)
 
@@ -216,7 +216,7 @@ def compare(
         assert criterion.of_fit is not None
         return criterion.of_fit(fit, seed)
 
-    with runtime.progress_bar(sampling.get("progress"), len(labels), "models") as bar:
+    with progress_bar(sampling.get("progress"), len(labels), "models") as bar:
         for at, (label, stem) in enumerate(zip(labels, file_stems(labels, method), strict=True)):
             if finished:
                 fit, scored[label] = entries[at], score(entries[at])

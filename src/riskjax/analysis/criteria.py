@@ -15,8 +15,9 @@ from riskjax.analysis.evaluation import log_likelihoods
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError
 from riskjax.fitting import call
-from riskjax.fitting.posterior import Setup
+from riskjax.fitting.problem import fastest_times
 from riskjax.fitting.result import Fit
+from riskjax.fitting.setup import Setup
 from riskjax.tasks.task import place_in_group
 
 LATER = 0.25
@@ -35,16 +36,13 @@ def _people(fit: Fit, score: np.ndarray, **more: Any) -> pd.DataFrame:
 
 
 def held_out_people(fit: Fit, seed: int) -> pd.DataFrame:
-    marginal = evidence.marginal_log_likelihood(fit, seed)
-    if not fit.pooled:
-        return _people(fit, marginal[:, 0])
-    score, shape = psis.leave_one_out(marginal)
-    return _people(fit, score, pareto_k=shape)
+    return _people(fit, **evidence.held_out(fit, seed))
 
 
 def loo(fit: Fit, seed: int) -> pd.DataFrame:
-    score, shape = psis.leave_one_out(fit.by_run("responses", "log_likelihood"))
-    return _runs(fit, packed.encode(fit.agent, fit.data), score, pareto_k=shape)
+    likelihood = fit.by_run("responses", "log_likelihood")
+    score, (shape, unreliable) = psis.reweighted(likelihood, likelihood), psis.reliability(likelihood)
+    return _runs(fit, packed.encode(fit.agent, fit.data), score, pareto_k=shape, unreliable=unreliable)
 
 
 def bpic(fit: Fit, seed: int) -> pd.DataFrame:
@@ -58,13 +56,11 @@ def _log_predictive(fit: Fit, encoded: Encoded, values: np.ndarray) -> np.ndarra
 
 
 def later_trials(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]) -> tuple[Fit, pd.DataFrame]:
-    encoded, run = setup.problem.encoded, setup.cohort.run_of_row
-    later = (place_in_group(run) >= np.ceil((1 - LATER) * np.bincount(run))[run])[encoded.row]
-    problem = replace(setup.problem, encoded=encoded._replace(scored=encoded.scored & ~later))
-    fit, held_out = (
-        call.sample(setup._replace(problem=problem), **sampling),
-        encoded._replace(scored=encoded.scored & later),
-    )
+    problem, run = setup.problem, setup.cohort.run_of_row
+    later = (place_in_group(run) >= np.ceil((1 - LATER) * np.bincount(run))[run])[problem.encoded.row]
+    earlier, held_out = (problem.encoded._replace(scored=problem.encoded.scored & part) for part in (~later, later))
+    fastest = None if problem.fastest is None else fastest_times(problem.agent, earlier)
+    fit = call.sample(setup._replace(problem=replace(problem, encoded=earlier, fastest=fastest)), **sampling)
     return fit, _runs(fit, held_out, _log_predictive(fit, held_out, drawn.natural(fit)))
 
 

@@ -1,13 +1,12 @@
 """A fit's draws as the arrays that analyses compute with."""
 
-from typing import NamedTuple
-
 import numpy as np
-import xarray as xr
 
 from riskjax.agents import packed
-from riskjax.fitting.problem import fastest_times, to_latent
+from riskjax.fitting.problem import Problem, fastest_times, to_latent
 from riskjax.fitting.result import Fit
+from riskjax.population import correlations, priors
+from riskjax.population.definition import Group, Population
 
 
 def spaced(fit: Fit, count: int) -> np.ndarray:
@@ -32,34 +31,38 @@ def latent(fit: Fit, values: np.ndarray) -> np.ndarray:
     return np.stack([to_latent(one, part, limit) for one, part in zip(fit.agent.parameters, values, strict=True)])
 
 
-class Populations(NamedTuple):
-    """`mean` and `sd` are [draw, person, parameter, session]; `correlation` is [draw, parameter, session, session]."""
+def groups(fit: Fit, chosen: np.ndarray) -> Group:
+    """Some draws of a pooled fit's group."""
+    sessions, size, posterior = len(fit.data.sessions), len(fit.links), fit.draws["posterior"].to_dataset()
 
-    mean: np.ndarray
-    sd: np.ndarray
-    correlation: np.ndarray
-
-
-def populations(fit: Fit, chosen: np.ndarray) -> Populations:
-    """Each person's normal distribution under some draws of a pooled fit."""
-
-    def array(values: xr.DataArray, *dims: str) -> np.ndarray:
-        data = fit.with_sessions(values) if "session" in dims else values
-        missing = [dim for dim in dims if dim not in data.dims]
-        stacked = data.expand_dims(missing).transpose("chain", "draw", *dims).to_numpy()
+    def array(name: str, *dims: str) -> np.ndarray:
+        values = posterior[name].expand_dims([dim for dim in dims if dim not in posterior[name].dims])
+        stacked = values.transpose("chain", "draw", *dims).fillna(0).to_numpy()
         return stacked.reshape(-1, *stacked.shape[2:])[chosen].astype(float)
 
-    people, sessions = len(fit.data.subjects), len(fit.data.sessions)
-    mean = np.repeat(array(fit.variable("mu"), "subject", "parameter", "session"), people, axis=1)
-    group = np.zeros(people, int)
+    rows = [array(name, dim, "parameter") for name, dim in (("mu", "session"), ("effect", "term")) if name in posterior]
+    group = Group.independent(np.concatenate(rows, axis=1), array("sigma", "group", "session", "parameter"))
+    if "retest_r" in posterior:
+        r = array("retest_r", "parameter", "session_pair")
+        group = group._replace(retest=correlations.from_values(r, sessions, correlations.session_pairs(sessions)))
+    if "parameter_r" in posterior:
+        r = array("parameter_r", "parameter_pair")
+        group = group._replace(correlation=correlations.from_values(r, size, correlations.pairs(size)))
+    return group
+
+
+def problem(fit: Fit) -> Problem:
+    """The posterior that was sampled."""
+    encoded, settled = packed.encode(fit.agent, fit.data), priors.from_text(fit.settings["priors"])
+    if not fit.pooled:
+        return Problem.alone(fit.agent, encoded, priors.alone(settled), fastest_times(fit.agent, encoded))
+    sessions, people = fit.data.run_of.shape
+    effects, group_of, used = np.zeros((sessions, 0, people)), np.zeros(people, int), np.zeros((0, len(fit.links)))
     if "constant_data" in fit.draws:
-        group = fit.variable("sd_group", "constant_data").to_numpy()
+        group_of = fit.variable("sd_group", "constant_data").to_numpy()
     if fit.settings["units"]:
-        design = fit.with_sessions(fit.variable("design", "constant_data")).to_numpy()
-        mean += np.einsum("dqp,sqn->dnps", np.nan_to_num(array(fit.variable("effect"), "term", "parameter")), design)
-    correlation = np.tile(np.eye(sessions), (len(chosen), len(fit.links), 1, 1))
-    if sessions > 1:
-        late, early = np.tril_indices(sessions, -1)
-        r = array(fit.variable("retest_r"), "parameter", "session_pair")
-        correlation[..., late, early] = correlation[..., early, late] = r
-    return Populations(mean, array(fit.variable("sigma"), "group", "parameter", "session")[:, group], correlation)
+        effects = fit.with_sessions(fit.variable("design", "constant_data")).to_numpy()
+        used = fit.variable("effect")[0, 0].notnull().to_numpy()
+    correlation = np.reshape(fit.settings["effect_correlation"], (len(used), len(used)))
+    prior = priors.hyperprior(settled, sessions, used, correlation, fit.settings["correlated"])
+    return Problem.pooled(fit.agent, encoded, fit.data.run_of, Population.of(effects, group_of, prior))

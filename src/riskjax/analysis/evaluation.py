@@ -1,6 +1,7 @@
 """A cohort's summary scores, and its log-likelihood at given parameters."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -13,9 +14,10 @@ from riskjax.agents.packed import Encoded
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, listing
 from riskjax.fitting.problem import Problem, in_slots
-from riskjax.inference import runtime
+from riskjax.inference.compilation import compiled, on_cpu
+from riskjax.inference.threads import in_parallel
 from riskjax.io import read, read_table
-from riskjax.population import priors
+from riskjax.population.definition import Group
 from riskjax.tasks import TASKS, ThreeBag
 from riskjax.tasks.task import Rows
 
@@ -70,24 +72,23 @@ def parameter_values(agent: Agent, runs: pd.DataFrame, params: Any) -> np.ndarra
     return values
 
 
-@runtime.compiled()
+@compiled()
 def _evaluate(target: Any, values: jax.Array) -> jax.Array:
     return target.function(target.shared, target.columns, values, 0)
 
 
 def log_likelihoods(agent: Agent, encoded: Encoded, values: np.ndarray) -> np.ndarray:
     """[set, run] for natural-scale `values` [parameter, set, run]."""
-    size, sets, runs = values.shape
-    each = min(sets, 16 if runtime.on_cpu() else 256)
-    population = priors.fixed_population(np.zeros(size), np.ones(size), runs)
-    target, slot = Problem(agent, encoded, np.arange(runs)[None], population, linked=False).target(each)
+    size, sets, _ = values.shape
+    each, unused = min(sets, 16 if on_cpu() else 256), Group.independent(np.zeros((1, size)), np.ones((1, 1, size)))
+    target, slot = replace(Problem.alone(agent, encoded, unused), linked=False).target(each)
     target, slots = jax.device_put(target), len(target.population.real)
 
     def of(first: int) -> np.ndarray:
         chosen = values[:, np.arange(first, first + each) % sets]
         return np.asarray(_evaluate(target, in_slots(chosen, slot, slots)))[:, slot]
 
-    return np.concatenate([of(0), *runtime.in_parallel(of, range(each, sets, each))])[:sets]
+    return np.concatenate([of(0), *in_parallel(of, range(each, sets, each))])[:sets]
 
 
 def log_likelihood(model: str | Agent, data: Any, params: Any) -> pd.DataFrame:
@@ -99,5 +100,4 @@ def log_likelihood(model: str | Agent, data: Any, params: Any) -> pd.DataFrame:
     cohort: Cohort = read(data)
     agent = catalogue.resolve(model, cohort)
     encoded, values = packed.encode(agent, cohort), parameter_values(agent, cohort.runs, params)
-    runtime.keep_compilations()
     return cohort.runs[KEYS].assign(log_likelihood=log_likelihoods(agent, encoded, values[:, None])[0].astype(float))

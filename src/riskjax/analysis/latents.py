@@ -11,13 +11,13 @@ from riskjax.agents.agent import Agent
 from riskjax.analysis import drawn
 from riskjax.errors import require_counts
 from riskjax.fitting.result import Fit
-from riskjax.inference import runtime
+from riskjax.inference.compilation import compiled
 from riskjax.tasks.decks import DECKS
 
 BATCH = 16
 
 
-@runtime.compiled("agent")
+@compiled("agent")
 def _mean_traces(agent: Agent, switches: Any, values: Any, trials: Any) -> Any:
     """For `values` [run, draw, parameter] and `trials` [run, trial]."""
 
@@ -38,7 +38,6 @@ def latents(fit: Fit, *, draws: int = 400) -> pd.DataFrame:
     """
     require_counts(draws=draws)
     agent, encoded = fit.agent, packed.encode(fit.agent, fit.data)
-    runtime.keep_compilations()
     values = drawn.natural(fit, drawn.spaced(fit, draws)).T
     length = np.bincount(encoded.run)
     opening, order = np.cumsum(length) - length, np.argsort(-length, kind="stable")

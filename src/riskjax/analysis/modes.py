@@ -10,38 +10,33 @@ from riskjax.cohort import KEYS
 from riskjax.errors import InputError
 from riskjax.fitting.problem import Problem, in_slots, to_natural
 from riskjax.fitting.result import Fit
-from riskjax.inference import optimise, runtime
-from riskjax.parameters import Prior
-from riskjax.population import priors
+from riskjax.inference import optimise, seeds
+from riskjax.inference.threads import in_parallel
+from riskjax.population.definition import Group
 
 STARTS = 64
 RUNS_AT_ONCE = 512
 
 
-def own_priors(fit: Fit) -> np.ndarray:
-    """[mean or SD, parameter] of an unpooled fit's latent priors."""
-    return np.array([Prior.of(parts["unpooled"]).arguments for parts in fit.settings["priors"].values()]).T
-
-
-def _peaks(fit: Fit, mean: np.ndarray, sd: np.ndarray, prior_weight: float) -> tuple[np.ndarray, np.ndarray]:
+def _peaks(fit: Fit, prior_weight: float) -> tuple[np.ndarray, np.ndarray]:
     latent, likelihood = drawn.latent(fit, drawn.natural(fit)), fit.by_run("responses", "log_likelihood").T
-    heights = likelihood - prior_weight * (((latent.T - mean) / sd) ** 2).sum(axis=-1).T / 2
+    prior = (
+        Group.independent(np.zeros((1, len(latent))), np.ones((1, 1, len(latent))))
+        if fit.pooled
+        else drawn.problem(fit).broad
+    )
+    heights = likelihood - prior_weight * (((latent.T - prior.coefficients) / prior.sigma) ** 2).sum(axis=-1).T / 2
     starts = np.take_along_axis(latent, np.argsort(-heights, axis=0)[None, :STARTS], axis=1)
     scale, runs = np.maximum(latent.std(axis=1, keepdims=True), 1e-4), heights.shape[1]
-    encoded, population = packed.encode(fit.agent, fit.data), priors.fixed_population(mean, sd, runs)
-    problem = Problem(fit.agent, encoded, np.arange(runs)[None], population, drawn.fastest(fit))
-    runtime.keep_compilations()
-    found, keys = [], runtime.keys(runtime.generator(0), 2)
+    problem = Problem.alone(fit.agent, packed.encode(fit.agent, fit.data), prior, drawn.fastest(fit))
+    found, halves = [], list(enumerate(seeds.keys(seeds.generator(0), 2)))
     for people in np.array_split(np.arange(runs), -(-runs // RUNS_AT_ONCE)):
         target, slot = problem.target(STARTS // 2, people=people)
         own_starts, own_scale = (in_slots(x[..., people], slot, len(target.population.real)) for x in (starts, scale))
-        halves = [
-            (key, target, half, own_scale, np.float32(prior_weight))
-            for key, half in zip(keys, (own_starts[:, ::2], own_starts[:, 1::2]), strict=True)
+        jobs = [
+            (key, target, prior, own_starts[:, half::2], own_scale, np.float32(prior_weight)) for half, key in halves
         ]
-        # Compiled once, and not in each thread.
-        optimise.peaks.program().lower(*halves[0]).compile()  # type: ignore[attr-defined]
-        ends = runtime.in_parallel(lambda half: jax.device_get(optimise.peaks(*half)), halves)
+        ends = in_parallel(lambda job: jax.device_get(optimise.peaks(*job)), jobs)
         points, tops = (np.stack(parts)[..., slot] for parts in zip(*ends, strict=True))
         found.append((np.where(tops[0] >= tops[1], *points), tops.max(axis=0)))
     points, tops = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
@@ -49,7 +44,7 @@ def _peaks(fit: Fit, mean: np.ndarray, sd: np.ndarray, prior_weight: float) -> t
 
 
 def maximum_log_likelihood(fit: Fit) -> np.ndarray:
-    return _peaks(fit, np.zeros(len(fit.links)), np.ones(len(fit.links)), 0)[1]
+    return _peaks(fit, 0)[1]
 
 
 def map_estimates(fit: Fit) -> pd.DataFrame:
@@ -58,6 +53,6 @@ def map_estimates(fit: Fit) -> pd.DataFrame:
         raise InputError(
             "MAP estimates need a fit with pooling='none'. For a pooled fit use the means in fit.subjects()."
         )
-    points, fastest = _peaks(fit, *own_priors(fit), 1)[0], drawn.fastest(fit)  # type: ignore[call-arg]
+    points, fastest = _peaks(fit, 1)[0], drawn.fastest(fit)
     pairs = zip(fit.agent.parameters, points.astype(float), strict=True)
     return fit.data.runs[KEYS].assign(**{one.name: to_natural(one, values, fastest) for one, values in pairs})

@@ -12,7 +12,8 @@ from riskjax.analysis import drawn, simulation
 from riskjax.cohort import KEYS
 from riskjax.errors import require_counts
 from riskjax.fitting.result import Fit
-from riskjax.inference import runtime
+from riskjax.inference.seeds import generator, keys
+from riskjax.inference.threads import in_parallel, numpy_threads
 from riskjax.tasks.task import Rows, Statistic, mean_by
 
 RUNS_AT_ONCE = 4096
@@ -46,11 +47,10 @@ def replays(
     many cohorts there are. Each set meets its own draw of whatever the data do not show, such as unseen cards.
     """
     parameters, sets, runs = values.shape
-    runtime.keep_compilations()
     cohorts, at_once = np.repeat(np.arange(sets), repeats), max(RUNS_AT_ONCE // runs, 1)
     batches = np.split(cohorts, range(at_once, len(cohorts), at_once))
-    rngs = runtime.generator(seed).spawn(len(batches))
-    threads = max(runtime.numpy_threads() // -(-runs // RUNS_AT_ONCE), 1)
+    rngs = generator(seed).spawn(len(batches))
+    threads = max(numpy_threads() // -(-runs // RUNS_AT_ONCE), 1)
 
     def played(index: int) -> Any:
         batch, rng = batches[index], rngs[index]
@@ -58,12 +58,12 @@ def replays(
         schedules = jax.tree.map(lambda *parts: np.concatenate(parts), *dealt)
         which = ((batch - batch[0])[:, None] * runs + np.arange(runs)).ravel()
         params = values[:, batch].reshape(parameters, -1)
-        rows = simulation.play(fit.agent, runtime.keys(rng), params, schedules, which, times=times)
+        rows = simulation.play(fit.agent, keys(rng), params, schedules, which, times=times)
         return summarise(rows, len(batch))
 
     # The first compiles for all. The rest go a few at a time, which bounds the memory.
     for wave in np.split(np.arange(len(batches)), range(1, len(batches), threads)):
-        yield from runtime.in_parallel(played, wave)
+        yield from in_parallel(played, wave)
 
 
 def bands(simulated: np.ndarray) -> dict[str, np.ndarray]:

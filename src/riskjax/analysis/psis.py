@@ -3,8 +3,6 @@
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-UNRELIABLE = 0.7
-
 
 def _pareto(excess: np.ndarray) -> tuple[float, float]:
     """The shape and scale of a generalised Pareto fit to sorted values (Zhang & Stephens 2009)."""
@@ -16,21 +14,31 @@ def _pareto(excess: np.ndarray) -> tuple[float, float]:
     return (count * shape + 5) / (count + 10), -shape / rate
 
 
-def leave_one_out(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For [unit, draw]: each unit's log predictive density, and the Pareto k that says whether to trust it."""
-    ordered = -np.sort(-log_likelihood.astype(float), axis=1)
-    weights = ordered[:, -1:] - ordered
-    tail, shapes = (
-        int(min(ordered.shape[1] / 5, 3 * ordered.shape[1] ** 0.5)),
-        np.zeros(len(ordered)),
-    )
-    for unit, row in enumerate(weights):
-        floor = np.exp(max(row[-tail - 1], -700))
-        excess = np.exp(row[-tail:]) - floor
+def _smoothed(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The normalised log weights [unit, draw] that leave each unit out, and their Pareto k."""
+    weights = log_likelihood.min(axis=1, keepdims=True) - log_likelihood.astype(float)
+    tail, shapes = int(min(weights.shape[1] / 5, 3 * weights.shape[1] ** 0.5)), np.zeros(len(weights))
+    for unit, (row, order) in enumerate(zip(weights, np.argsort(weights, axis=1), strict=True)):
+        floor = np.exp(max(row[order[-tail - 1]], -700))
+        excess = np.exp(row[order[-tail:]]) - floor
         if excess[int(tail / 4 + 0.5) - 1] > 0:
             shapes[unit], scale = _pareto(excess)
             quantiles = scale * np.expm1(-shapes[unit] * np.log1p(-(np.arange(tail) + 0.5) / tail)) / shapes[unit]
-            row[-tail:] = np.minimum(np.log(floor + quantiles), 0)
+            row[order[-tail:]] = np.minimum(np.log(floor + quantiles), 0)
         elif excess[-1] > 0:
             shapes[unit] = np.inf
-    return logsumexp(weights + ordered, axis=1) - logsumexp(weights, axis=1), shapes
+    return weights - logsumexp(weights, axis=1, keepdims=True), shapes
+
+
+def reweighted(log_likelihood: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The log mean of exp(`values`) [unit, draw], under the weights that leave each unit out."""
+    return logsumexp(_smoothed(log_likelihood)[0] + values, axis=1)
+
+
+def reliability(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each unit's Pareto k, and whether its score is unreliable.
+
+    k has no scale, so it can be high for weights that are nearly equal. Those that keep half the draws' worth pass.
+    """
+    (weights, shapes), count = _smoothed(log_likelihood), log_likelihood.shape[1]
+    return shapes, (shapes > min(0.7, 1 - 1 / np.log10(count))) & (np.exp(2 * weights).sum(axis=1) > 2 / count)

@@ -17,7 +17,9 @@ from riskjax.analysis.simulation import Simulation
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import require_counts
 from riskjax.fitting import call
-from riskjax.inference import runtime
+from riskjax.inference.progress import progress_bar
+from riskjax.inference.seeds import generator
+from riskjax.inference.threads import in_parallel
 from riskjax.io import read
 from riskjax.writable import Writable
 
@@ -31,7 +33,7 @@ class Recovery(Writable):
 
     Attributes:
         estimates: A row for each study, person, session and parameter, with the `truth`.
-        group_estimates: The same for `mu`, `sigma` and `retest_r`; empty without pooling.
+        group_estimates: The same for `mu`, `sigma`, `retest_r` and `parameter_r`; empty without pooling.
         contests: A row for each generating model and study, with the `winner`; empty unless rivals were named.
     """
 
@@ -78,7 +80,7 @@ def _accuracy(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 def _studies(
     rng: np.random.Generator,
     agent: Agent,
-    population: pd.DataFrame,
+    population: simulation.Truth,
     runs: pd.DataFrame,
     like: Cohort | None,
     count: int,
@@ -111,7 +113,8 @@ def _estimates(agent: Agent, cohort: Cohort, **options: Any) -> tuple[pd.DataFra
     fit = call.fit(agent, cohort, **options)
     people = fit.subjects().query("has_data").drop(columns="has_data")
     reliability = fit.reliability().assign(quantity="retest_r")
-    parts = [part for part in (fit.group().query("scale == 'latent'"), reliability) if len(part)]
+    pairs = fit.parameter_correlations().rename(columns={"parameter_pair": "parameter"}).assign(quantity="parameter_r")
+    parts = [part for part in (fit.group().query("scale == 'latent'"), reliability, pairs) if len(part)]
     return (
         people.assign(converged=~people["subject"].isin(fit.diagnostics["unconverged_people"])),
         pd.concat(parts or [reliability]).assign(study=_study(people).iloc[0], converged=fit.converged),
@@ -135,6 +138,7 @@ def recover(
     mu: Any = None,
     sigma: Any = None,
     retest_r: Any = None,
+    parameter_r: Any = None,
     pooling: str = "partial",
     against: str | Sequence[str | Agent] = (),
     seed: int = 0,
@@ -144,14 +148,14 @@ def recover(
 
     The design and population are given as for `simulate`; rivals get their typical populations. Without
     pooling, all studies are fitted as one cohort. With it, they share one compiled sampler, a study to a core.
-    `sampling` takes `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
+    `sampling` takes `priors`, `correlated`, `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
     require_counts(studies=studies)
-    design, rng = None if like is None else read(like), runtime.generator(seed)
+    design, rng = None if like is None else read(like), generator(seed)
     runs = simulation.numbered_runs(people, sessions) if design is None else design.runs[KEYS]
     simulation.require_size(len(runs) * studies)
     agents = [catalogue.resolve(one, design) for one in [model, *catalogue.expand(against)]]
-    population = simulation.population_values(agents[0], mu, sigma, retest_r)
+    population = simulation.population_values(agents[0], mu, sigma, retest_r, parameter_r)
     everyone = _studies(rng, agents[0], population, runs, design, studies)
     pooling = pooling if runs["subject"].nunique() > 1 else "none"
     # NumPyro traces NUTS's model on one stack for the whole process, and devices must meet their calls in order.
@@ -161,25 +165,32 @@ def recover(
         cohorts = [whole] if pooling == "none" else _each_study(whole)
         together = len(cohorts) > 1 and len(runs) <= SIDE_BY_SIDE and threads_are_safe
         options = sampling | {"pooling": pooling} | ({"progress": False} if together else {})
-        with runtime.progress_bar(sampling.get("progress"), len(cohorts), label) as bar:
+        with progress_bar(sampling.get("progress"), len(cohorts), label) as bar:
 
             def one(index: int) -> Any:
                 result = function(subject, cohorts[index], seed=seed + index + 1, **options)
                 bar.update()
                 return result
 
-            return list((runtime.in_parallel if together else map)(one, range(len(cohorts))))
+            return list((in_parallel if together else map)(one, range(len(cohorts))))
 
     estimates, groups = zip(*by_study(_estimates, agents[0], everyone, "studies"), strict=True)
     table = pd.concat(estimates).merge(everyone.truth.melt(KEYS, var_name="parameter", value_name="truth"))
     table.insert(0, "study", _study(table))
     table["subject"] = table["subject"].str.partition("/")[2]
-    group = pd.concat(groups).merge(population.reset_index().melt("parameter", var_name="quantity", value_name="truth"))
-    group = group.drop(columns=["scale", "measure", "weakly_informed"], errors="ignore")
+    pairs = [
+        {"parameter": ", ".join(pair), "quantity": "parameter_r", "truth": r}
+        for pair, r in population.parameter_r.items()
+    ]
+    truths = population.by_parameter.reset_index().melt("parameter", var_name="quantity", value_name="truth")
+    group = pd.concat(groups).merge(pd.concat([truths, pd.DataFrame(pairs)]))
+    group = group.drop(
+        columns=["scale", "measure", "weakly_informed", "first", "second", "p_positive"], errors="ignore"
+    )
 
     contests: list[pd.DataFrame] = []
     for name, agent in zip(distinct([one.name for one in agents]), agents, strict=True) if len(agents) > 1 else ():
-        typical = simulation.population_values(agent, None, None, None)
+        typical = simulation.population_values(agent)
         cohort = _studies(rng, agent, typical, runs, design, studies) if contests else everyone
         contests += [part.assign(generated_by=name) for part in by_study(_contest, agents, cohort, name)]
     rows = pd.concat(contests, ignore_index=True) if contests else pd.DataFrame()

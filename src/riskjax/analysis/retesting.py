@@ -25,7 +25,7 @@ from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError
 from riskjax.fitting import call
 from riskjax.fitting.result import Fit
-from riskjax.inference import runtime
+from riskjax.inference.seeds import generator
 from riskjax.io import read
 from riskjax.population.covariate_checks import refuse_missing_codes
 from riskjax.population.covariates import Joined
@@ -162,7 +162,7 @@ def retest(
     self_reports: Any = None,
     exclude: Iterable[str] = (),
     priors: Any = None,
-    correlated: bool = True,
+    correlated: bool | None = None,
     seed: int = 0,
     checkpoint: str | PathLike | None = None,
     **sampling: Any,
@@ -177,7 +177,7 @@ def retest(
         checkpoint: A folder that keeps each fit as it finishes, as for `compare`.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
-    cohort, rng = read(data).select(exclude=exclude), runtime.generator(seed)
+    cohort, rng = read(data).select(exclude=exclude), generator(seed)
     given = Joined(cohort, self_reports, "self-reports")
     reports = _self_reports(given)
     sessions, agent = cohort.sessions, catalogue.resolve(model or DEFAULT_MODELS[cohort.task], cohort)

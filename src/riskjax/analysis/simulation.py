@@ -1,8 +1,10 @@
 """Simulated cohorts: people drawn from a population, playing the task freely."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import combinations
+from numbers import Real
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,8 +15,12 @@ from riskjax.agents.agent import Agent
 from riskjax.analysis.evaluation import parameter_values
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, require_counts
-from riskjax.inference import runtime
+from riskjax.inference.compilation import compiled, on_cpu
+from riskjax.inference.seeds import generator, keys
+from riskjax.inference.threads import in_parallel
 from riskjax.io import limits, read, read_table
+from riskjax.population import correlations
+from riskjax.population.definition import Group, Population
 from riskjax.tasks.task import Rows
 
 BATCH = 256
@@ -27,7 +33,7 @@ class Simulation(Cohort):
     truth: pd.DataFrame
 
 
-@runtime.compiled("agent", "steps", "times")
+@compiled("agent", "steps", "times")
 def _play(agent: Agent, switches: Any, seeds: Any, values: Any, schedules: Any, steps: int, times: bool) -> Any:
     def one(key: Any, values: Any, schedule: Any) -> Any:
         return scans.play(agent, key, dict(zip(agent.names, values, strict=True)), schedule, steps, switches)
@@ -51,7 +57,7 @@ def play(
 
     They are played in batches of one size, and of few lengths, so that compiled programs are used again.
     """
-    longest, batch = agent.task.steps(schedules), BATCH if runtime.on_cpu() else 16 * BATCH
+    longest, batch = agent.task.steps(schedules), BATCH if on_cpu() else 16 * BATCH
     steps = -(-longest // 20) * 20 if longest <= 120 else packed.rounded_up(longest)
     schedules = jax.tree.map(
         lambda part: part[which].astype(jax.dtypes.canonicalize_dtype(part.dtype), copy=False), schedules
@@ -66,7 +72,7 @@ def play(
         going = going & (runs < len(which))[:, None]
         return jax.tree.map(lambda part: part[going], trials), np.repeat(runs, going.sum(axis=1))
 
-    parts = [batch_from(0), *runtime.in_parallel(batch_from, range(batch, len(which), batch))]
+    parts = [batch_from(0), *in_parallel(batch_from, range(batch, len(which), batch))]
     trials, run = jax.tree.map(lambda *pieces: np.concatenate(pieces), *parts)
     return agent.task.decode(trials, run, schedules)
 
@@ -83,8 +89,49 @@ def by_name(agent: Agent, given: Any, default: list[float], label: str) -> np.nd
     return np.array(values, float)
 
 
-def population_values(agent: Agent, mu: Any, sigma: Any, retest_r: Any) -> pd.DataFrame:
-    """The latent `mu`, `sigma` and `retest_r` of each parameter, with defaults where they are not given."""
+class Truth(NamedTuple):
+    """A population to simulate: `mu`, `sigma` and `retest_r` by parameter, and the correlations by pair."""
+
+    by_parameter: pd.DataFrame
+    parameter_r: dict[tuple[str, str], float]
+
+
+def _correlations(agent: Agent, given: Mapping[tuple[str, str], float] | None, correlated: bool) -> dict:
+    """Those that are given replace the agent's typical ones, or 0 without `correlated`."""
+    chosen = {frozenset(pair): value for pair, value in agent.typical_r.items() if correlated}
+    for pair, value in (given or {}).items():
+        if not (
+            isinstance(pair, tuple)
+            and len(pair) == 2 == len(set(pair) & set(agent.names))
+            and isinstance(value, Real)
+            and abs(value) <= 1
+        ):
+            raise InputError(
+                f"parameter_r gives {pair!r} the value {value!r}. Name two of {', '.join(agent.names)}, and a number from -1 to 1."
+            )
+        chosen[frozenset(pair)] = float(value)
+    r, matrix = (
+        {pair: chosen.get(frozenset(pair), 0.0) for pair in combinations(agent.names, 2)},
+        np.eye(len(agent.names)),
+    )
+    matrix[correlations.pairs(len(matrix))] = list(r.values())
+    if np.linalg.eigvalsh(matrix, "U")[0] < -1e-6:
+        raise InputError(
+            "No population can have parameter_r together with the model's other correlations. "
+            "Change those too, or set them to 0 with correlated=False (--independent)."
+        )
+    return r
+
+
+def population_values(
+    agent: Agent,
+    mu: Any = None,
+    sigma: Any = None,
+    retest_r: Any = None,
+    parameter_r: Any = None,
+    correlated: bool = True,
+) -> Truth:
+    """With the agent's typical values where none are given."""
     typical_mu, typical_sigma = np.array([parameter.typical for parameter in agent.parameters], float).T.tolist()
     table = {
         "mu": by_name(agent, mu, typical_mu, "mu"),
@@ -93,29 +140,34 @@ def population_values(agent: Agent, mu: Any, sigma: Any, retest_r: Any) -> pd.Da
     }
     if (table["sigma"] < 0).any() or (np.abs(table["retest_r"]) > 1).any():
         raise InputError("sigma cannot be negative, and retest_r lies from -1 to 1.")
-    return pd.DataFrame(table, index=pd.Index(agent.names, name="parameter"))
+    return Truth(
+        pd.DataFrame(table, index=pd.Index(agent.names, name="parameter")),
+        _correlations(agent, parameter_r, correlated),
+    )
 
 
-def draw_people(rng: np.random.Generator, agent: Agent, population: pd.DataFrame, runs: pd.DataFrame) -> np.ndarray:
+def draw_people(rng: np.random.Generator, agent: Agent, truth: Truth, runs: pd.DataFrame) -> np.ndarray:
     """Natural values [parameter, run]. Every pair of sessions has the same correlation."""
     (session, labels), (person, ids) = pd.factorize(runs["session"]), pd.factorize(runs["subject"])
-    sessions, values = len(labels), []
-    for parameter, (mu, sigma, r) in zip(agent.parameters, population.to_numpy(), strict=True):
-        if r * (sessions - 1) < -1:
-            raise InputError(f"{sessions} sessions cannot all correlate at {r:g}. Raise retest_r.")
-        noise = rng.normal(size=(sessions, len(ids)))
-        shared = noise.mean(axis=0)
-        mixed = np.sqrt(1 - r) * (noise - shared) + np.sqrt(1 + r * (sessions - 1)) * shared
-        values.append(parameter.link(mu + sigma * mixed[session, person]))
-    return np.array(values)
+    sessions, size, (mu, sigma, r) = len(labels), len(agent.names), truth.by_parameter.to_numpy().T
+    if r.min() * (sessions - 1) < -1:
+        raise InputError(f"{sessions} sessions cannot all correlate at {r.min():g}. Raise retest_r.")
+    group = Group(
+        np.tile(mu, (sessions, 1)),
+        np.tile(sigma, (1, sessions, 1)),
+        correlations.from_values(r[:, None], sessions, correlations.pairs(sessions)),
+        correlations.from_values(np.array(list(truth.parameter_r.values())), size, correlations.pairs(size)),
+    )
+    noise = rng.normal(size=(sessions, size, 1, len(ids)))
+    latent = Population.plain(len(ids), sessions).draw(group.map(lambda part: part[None]), noise)[session, :, 0, person]
+    return np.array([parameter.link(values) for parameter, values in zip(agent.parameters, latent.T, strict=True)])
 
 
 def played(
     rng: np.random.Generator, agent: Agent, runs: pd.DataFrame, values: np.ndarray, schedules: Any
 ) -> Simulation:
     """The cohort in which each run plays its own schedule."""
-    runtime.keep_compilations()
-    rows = play(agent, runtime.keys(rng), values, schedules, np.arange(len(runs)))
+    rows = play(agent, keys(rng), values, schedules, np.arange(len(runs)))
     columns = {name: part.astype(int) if part.dtype.kind in "ib" else part for name, part in rows.columns.items()}
     trials = runs.iloc[rows.run].reset_index(drop=True).assign(trial=rows.position + 1, **columns)
     truth = runs.assign(**dict(zip(agent.names, values, strict=True)))
@@ -143,6 +195,8 @@ def simulate(
     mu: Any = None,
     sigma: Any = None,
     retest_r: Any = None,
+    parameter_r: Mapping[tuple[str, str], float] | None = None,
+    correlated: bool = True,
     like: Any = None,
     seed: int = 0,
 ) -> Simulation:
@@ -152,13 +206,15 @@ def simulate(
         model: A name or an agent. `riskjax.agent("orl", trials=150)` changes the task's settings.
         params: Natural values: a dict for everyone, or a table with a row for each person. Without it,
             people are drawn from a normal population on the latent scale.
-        mu, sigma, retest_r: That population, as dicts by parameter. Defaults are typical of real cohorts,
+        mu, sigma, retest_r: That population, as dicts by parameter. The defaults are those of a real cohort,
             with a correlation of 0.7 between sessions.
+        parameter_r: Correlations between parameters, such as `{("k", "beta_p"): 0.5}`. The others stay the real
+            cohort's, or are 0 with `correlated=False`.
         like: Real data whose people, sessions and schedules to use, in place of `people` and `sessions`.
     """
     design = None if like is None else read(like)
-    agent, rng = catalogue.resolve(model, design), runtime.generator(seed)
-    if params is not None and any(given is not None for given in (mu, sigma, retest_r)):
+    agent, rng = catalogue.resolve(model, design), generator(seed)
+    if params is not None and any(given is not None for given in (mu, sigma, retest_r, parameter_r)):
         raise InputError("Give either params, or a population to draw them from (mu, sigma, retest_r).")
     if design is not None:
         packed.require_task(agent, design)
@@ -170,8 +226,12 @@ def simulate(
     else:
         runs = numbered_runs(people, sessions)
     if params is None:
-        values = draw_people(rng, agent, population_values(agent, mu, sigma, retest_r), runs)
+        values = draw_people(rng, agent, population_values(agent, mu, sigma, retest_r, parameter_r, correlated), runs)
     else:
         values = parameter_values(agent, runs, params)
     schedules = agent.task.schedules(rng, len(runs)) if design is None else agent.task.replay(rng, design)
-    return played(rng, agent, runs, values, schedules)
+    cohort = played(rng, agent, runs, values, schedules)
+    credit = (f"The default population is that of {agent.typical_source}.",) * bool(
+        params is None and agent.typical_source
+    )
+    return replace(cohort, notes=cohort.notes + credit)

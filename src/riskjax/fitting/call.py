@@ -1,71 +1,40 @@
 """The one call: an agent and a cohort to a fit that has converged, or says that it has not."""
 
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib import import_module
+from importlib.metadata import version
 from typing import Any
 
 import jax
 import numpy as np
 import numpyro
 
-from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
-from riskjax.cohort import Cohort
+from riskjax.arrays import float_type
 from riskjax.errors import InputError, require_counts
-from riskjax.fitting import posterior
-from riskjax.fitting.posterior import Setup
-from riskjax.fitting.problem import Problem, fastest_times, to_natural
+from riskjax.fitting import storage
+from riskjax.fitting.posterior import Posterior
+from riskjax.fitting.problem import Problem, to_natural
 from riskjax.fitting.result import Fit
-from riskjax.inference import population, runtime
+from riskjax.fitting.settings import Sampling
+from riskjax.fitting.setup import Setup, set_up
+from riskjax.inference import machine
+from riskjax.inference.compilation import on_cpu
+from riskjax.inference.config import Config
+from riskjax.inference.progress import progress_bar
 from riskjax.inference.request import Request
-from riskjax.inference.target import CHAINS
-from riskjax.io import read
-from riskjax.population import design as designs
-from riskjax.population import priors as prior_sets
+from riskjax.inference.seeds import generator
+from riskjax.inference.target import CHAINS, Target
+from riskjax.population import numpyro_sites
+from riskjax.population.priors import Choice
+from riskjax.version import __version__
 
 SAMPLERS = {"auto": "blocked", "nuts": "nuts", "de": "de"}
-MOST_SESSIONS = 12
-MOST_VALUES = 8_000_000_000
-
-
-def set_up(
-    model: str | Agent,
-    data: Any,
-    *,
-    pooling: str = "partial",
-    priors: Mapping[str, Mapping[str, Any]] | None = None,
-    formula: str | Mapping[str, str] | None = None,
-    covariates: Any = None,
-    group_sd: str | None = None,
-) -> Setup:
-    """Check everything that was asked for, and compile nothing."""
-    if pooling not in ("partial", "none"):
-        raise InputError(f"pooling is {pooling!r}. Use 'partial' or 'none'.")
-    catalogue.resolve(model)
-    cohort: Cohort = read(data)
-    agent = catalogue.resolve(model, cohort)
-    if len(set(agent.names) - posterior.RESERVED) < len(agent.names):
-        raise InputError(f"Parameters need distinct names, and none of {', '.join(sorted(posterior.RESERVED))}.")
-    encoded, pooled = packed.encode(agent, cohort), pooling == "partial" and len(cohort.subjects) > 1
-    sessions = len(cohort.sessions)
-    if sessions > MOST_SESSIONS and (pooled or cohort.run_of.size > 4 * len(cohort.runs)):
-        raise InputError(
-            f"The data have {sessions} session labels. A fit takes at most {MOST_SESSIONS}, or more without pooling "
-            "if most people share them. Number each person's sessions 1, 2, ..."
-        )
-    settled = prior_sets.settle(agent, priors, pooled=pooled)
-    if not pooled:
-        if formula or covariates is not None or group_sd:
-            raise InputError("Groups and covariates describe a population. They need pooling, and several people.")
-        runs = len(cohort.runs)
-        alone = prior_sets.unpooled_population(settled, runs)
-        problem = Problem(agent, encoded, np.arange(runs)[None], alone, fastest_times(agent, encoded))
-        return Setup(cohort, problem, settled, None, None)
-    design = designs.build(cohort, agent.names, formula, covariates, group_sd)
-    problem = Problem(agent, encoded, cohort.run_of, prior_sets.pooled_population(agent, settled, design))
-    return Setup(cohort, problem, settled, design, dict(formula) if isinstance(formula, Mapping) else formula)
+# At its peak a fit holds the sampler's draws, their natural values, and a third copy while it extends or saves them.
+COPIES = 3
 
 
 def fit(
@@ -74,7 +43,8 @@ def fit(
     *,
     pooling: str = "partial",
     sampler: str = "auto",
-    priors: Mapping[str, Mapping[str, Any]] | None = None,
+    priors: Choice = None,
+    correlated: bool | None = None,
     formula: str | Mapping[str, str] | None = None,
     covariates: Any = None,
     group_sd: str | None = None,
@@ -83,6 +53,7 @@ def fit(
     max_rounds: int = 5,
     devices: Sequence[Any] | None = None,
     progress: bool | None = None,
+    checkpoint: str | os.PathLike | None = None,
 ) -> Fit:
     """Fit a model to a cohort. Several sessions are fitted jointly.
 
@@ -91,21 +62,31 @@ def fit(
         data: A `Cohort`, or whatever `riskjax.read` takes.
         pooling: "partial" for a hierarchical model; "none" fits each person and session alone.
         sampler: "auto", the blocked sampler; "nuts"; or "de", DE-MCMC with the thesis's settings.
-        priors: Changes by parameter, such as `{"k": {"mu": "Normal(-1, 0.5)", "sigma": "HalfNormal(1)"}}`.
+        priors: Changes by parameter, such as `{"k": {"mu": "Normal(-1, 0.5)", "sigma": "HalfNormal(1)"}}`;
+            "hbayesdm" for the published model; or a list of that name and changes to it.
+        correlated: Whether a person's parameters correlate. By default they do, except under "hbayesdm".
         formula: Effects on the latent means, such as "~ group + age"; or a dict of formulas by parameter.
         covariates: A table or its path, with `subject`, perhaps `session`, and the formula's columns.
         group_sd: A column of `covariates` whose groups each get SDs of their own.
-        seed: The same seed gives the same draws on the same machine.
-        draws: Kept in each of the four chains; a multiple of 100.
-        max_rounds: The cap. Each round after the first spends 1.5 to 8 times as much on what has not converged.
+        seed: The same seed gives the same draws on the same machine, with any number of cores.
+        draws: Kept in each of the four superchains; a multiple of 100.
+        max_rounds: The cap. Each round after the first spends up to four times as much.
         devices: JAX devices to split the people across. By default, all GPUs if each gets 500 people or more.
         progress: Whether to show a bar. By default, on a terminal and in a notebook.
+        checkpoint: A file in which to save the fit after each round that falls short.
 
     Example:
         fit = riskjax.fit("orl", riskjax.simulate("orl", people=20))
     """
     setup = set_up(
-        model, data, pooling=pooling, priors=priors, formula=formula, covariates=covariates, group_sd=group_sd
+        model,
+        data,
+        pooling=pooling,
+        priors=priors,
+        correlated=correlated,
+        formula=formula,
+        covariates=covariates,
+        group_sd=group_sd,
     )
     return sample(
         setup,
@@ -115,6 +96,7 @@ def fit(
         max_rounds=max_rounds,
         devices=devices,
         progress=progress,
+        checkpoint=checkpoint,
     )
 
 
@@ -127,31 +109,48 @@ def sample(
     max_rounds: int = 5,
     devices: Sequence[Any] | None = None,
     progress: bool | None = None,
+    checkpoint: str | os.PathLike | None = None,
+    config: Config = Config(),  # noqa: B008
 ) -> Fit:
-    """Sample until every quantity has converged or `max_rounds` is reached."""
+    """Sample until every quantity has converged, `max_rounds` is reached, or more rounds cannot help."""
     problem, began = setup.problem, time.perf_counter()
     _check(setup, sampler, draws, max_rounds, devices)
-    rng = runtime.generator(seed)
-    runtime.keep_compilations()
+    rng = generator(seed)
     if devices is None:
-        shared = not runtime.on_cpu() and problem.run_of.shape[1] >= 500 * jax.device_count() and sampler == "auto"
+        shared = not on_cpu() and problem.run_of.shape[1] >= 500 * jax.device_count() and sampler == "auto"
         devices = jax.devices() if shared else ()
-    with runtime.progress_bar(progress) as bar:
-        request = Request(rng, draws, 80 if problem.agent.timed else 50, devices, bar, {})
+
+    def result(exhausted: bool = False) -> Fit:
+        sampling: Sampling = {
+            "sampler": sampler,
+            "seed": int(seed),
+            "draws": draws,
+            "rounds": rounds,
+            "exhausted": exhausted,
+            "seconds": round(time.perf_counter() - began, 2),
+            "run": found.run._asdict(),
+            "device": jax.local_devices()[0].device_kind,
+            "precision": str(float_type()),
+            "versions": {"riskjax": __version__, "jax": jax.__version__, "numpy": np.__version__}
+            | {name: version(name) for name in ("numpyro", "blackjax") if sampler == "nuts"},
+        }
+        return Fit(found.tree(sampling), problem.agent, setup.cohort)
+
+    with progress_bar(progress) as bar:
+        request = Request(rng, draws, max_rounds, 80 if problem.agent.timed else 50, devices, bar, config)
         attempts = import_module(f"riskjax.inference.{SAMPLERS[sampler]}").sample(problem, request)
-        rounds, found = 1, posterior.Posterior.of(setup, *next(attempts))
+        rounds, found = 1, Posterior.of(setup, next(attempts))
         while (shortfall := found.shortfall()) is not None and rounds < max_rounds:
+            if checkpoint is not None:
+                storage.save(result().draws, checkpoint, overwrite=True)
+            try:
+                attempt = attempts.send(shortfall)
+            except StopIteration:
+                return result(exhausted=True)
             del found
-            rounds, found = rounds + 1, posterior.Posterior.of(setup, *attempts.send(shortfall))
+            rounds, found = rounds + 1, Posterior.of(setup, attempt)
         attempts.close()
-    run = {
-        "sampler": sampler,
-        "seed": int(seed),
-        "draws": draws,
-        "rounds": rounds,
-        "seconds": round(time.perf_counter() - began, 2),
-    }
-    return Fit(found.tree(run | request.findings), problem.agent, setup.cohort)
+    return result()
 
 
 def _check(setup: Setup, sampler: str, draws: int, max_rounds: int, devices: Sequence[Any] | None) -> None:
@@ -162,18 +161,19 @@ def _check(setup: Setup, sampler: str, draws: int, max_rounds: int, devices: Seq
         raise InputError(f"draws is {draws!r}. Give a multiple of 100.")
     if devices is not None and sampler != "auto":
         raise InputError("Only sampler='auto' takes devices. Leave devices out, or use that sampler.")
-    if (values := setup.cohort.run_of.size * (len(setup.priors) + 1) * CHAINS * draws) > MOST_VALUES:
+    values = setup.cohort.run_of.size * (len(setup.priors) + 1) * CHAINS * draws
+    if (needed := COPIES * values * float_type().itemsize) > (memory := machine.memory()):
         raise InputError(
-            f"This fit would keep {values:,} numbers, and the limit is {MOST_VALUES:,}. "
-            "Ask for fewer draws, or fit the cohort in parts."
+            f"This fit would need {needed / 1e9:,.1f} GB of memory, and there are {memory / 1e9:,.1f}. "
+            "Ask for fewer draws (--draws), or fit the cohort in parts."
         )
 
 
 def numpyro_model(model: str | Agent, data: Any, **options: Any) -> Callable[[], dict[str, jax.Array]]:
     """The hierarchical model as a NumPyro model with no arguments, for `numpyro.infer.MCMC` or a larger model.
 
-    It takes `fit`'s `pooling`, `priors`, `formula`, `covariates` and `group_sd`. It records `mu`, `sigma`, and
-    each parameter on its natural scale as [session, subject] (without pooling, [1, row of `cohort.runs`]),
+    It takes `fit`'s `pooling`, `priors`, `correlated`, `formula`, `covariates` and `group_sd`. It records
+    `mu`, `sigma`, the correlations, and each parameter on its natural scale as [session, subject] (without pooling, [1, row of `cohort.runs`]),
     and returns those parameters.
     """
     problem = set_up(model, data, **options).problem
@@ -183,8 +183,10 @@ def numpyro_model(model: str | Agent, data: Any, **options: Any) -> Callable[[],
     return partial(_with_named_sites, problem, target)
 
 
-def _with_named_sites(problem: Problem, target: Any) -> dict[str, jax.Array]:
-    latent = population.model(target.population, lambda latent: target.log_likelihoods(latent[:, :, None]))
+def _with_named_sites(problem: Problem, target: Target) -> dict[str, jax.Array]:
+    latent, _ = numpyro_sites.model(
+        target.population, problem.typical, lambda latent: target.log_likelihoods(latent[:, :, None])
+    )
     _, fastest = target.columns
     return {
         parameter.name: numpyro.deterministic(parameter.name, to_natural(parameter, latent[:, index], fastest))

@@ -3,48 +3,26 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.metadata import version
+from itertools import combinations
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from riskjax.cohort import Cohort
 from riskjax.errors import InputError, listing
-from riskjax.fitting.problem import Problem, to_natural
-from riskjax.inference import diagnostics, runtime
+from riskjax.fitting.formats import FORMAT
+from riskjax.fitting.problem import to_natural
+from riskjax.fitting.settings import Sampling
+from riskjax.fitting.setup import GROUP_VARIABLES, Setup
+from riskjax.inference import diagnostics
 from riskjax.inference.diagnostics import Mixing
-from riskjax.inference.request import Shortfall
-from riskjax.inference.target import IMPOSSIBLE, Draws
-from riskjax.population import priors
-from riskjax.population.design import Design
-from riskjax.version import __version__
-
-FORMAT = 1
-GROUP_VARIABLES = ("mu", "sigma", "retest_r", "effect")
-RESERVED = {
-    *GROUP_VARIABLES,
-    "chain",
-    "draw",
-    "subject",
-    "session",
-    "session_pair",
-    "parameter",
-    "group",
-    "term",
-}
-
-
-class Setup(NamedTuple):
-    """Everything that defines a posterior. `design` is None without pooling."""
-
-    cohort: Cohort
-    problem: Problem
-    priors: priors.Priors
-    design: Design | None
-    formula: Any
+from riskjax.inference.request import Round, Run, Shortfall
+from riskjax.inference.target import CHAINS, IMPOSSIBLE, Draws
+from riskjax.inference.threads import in_batches
+from riskjax.population import correlations
+from riskjax.population.definition import Group
 
 
 class Variable(NamedTuple):
@@ -56,7 +34,9 @@ class Variable(NamedTuple):
 
     @classmethod
     def of(cls, dims: tuple[str, ...], values: np.ndarray, exists: Any = True) -> "Variable":
-        mixing = Mixing(*(np.where(exists, part, np.nan) for part in diagnostics.mixing(values)))
+        """From `values` [*dims, real chain, draw]."""
+        each, values = values.shape[-2] // CHAINS, values.reshape(*values.shape[:-2], CHAINS, -1)
+        mixing = Mixing(*(np.where(exists, part, np.nan) for part in diagnostics.mixing(values, each)))
         values[~np.broadcast_to(exists, values.shape[:-2])] = np.nan
         return cls(dims, values, mixing)
 
@@ -74,7 +54,7 @@ def _person_variables(setup: Setup, draws: Draws, slot: np.ndarray) -> Iterator[
         def convert(people: slice, values: np.ndarray = values, parameter: Any = parameter) -> None:
             values[people] = to_natural(parameter, values[people], None if fastest is None else fastest[people])
 
-        runtime.in_batches(convert, len(values), 128)
+        in_batches(convert, len(values), 128)
         yield (
             parameter.name,
             Variable.of(("subject", "session"), values, problem.population.pooled or run_of >= 0),
@@ -88,18 +68,29 @@ def _by_person(setup: Setup, values: np.ndarray, slot: np.ndarray) -> np.ndarray
     return values[0, slot[setup.cohort.run_of.T]]
 
 
-def _group_variables(setup: Setup, group: np.ndarray) -> Iterator[tuple[str, Variable]]:
-    population, design = setup.problem.population, setup.design
-    if design is None:
+def _group_variables(setup: Setup, group: Group) -> Iterator[tuple[str, Variable]]:
+    prior, (sessions, size) = setup.problem.population.prior, group.sigma.shape[-2:]
+    if prior is None:
         return
-    coefficients, sigma, _ = population.split(group.copy())
-    yield "mu", Variable.of(("session", "parameter"), coefficients[: population.sessions])
-    yield "sigma", Variable.of(("group", "session", "parameter"), sigma)
-    if population.pairs:
-        yield "retest_r", Variable.of(("session_pair", "parameter"), np.stack(population.correlations(group)))
-    if design.effects:
-        effects = coefficients[population.sessions :]
-        yield "effect", Variable.of(("term", "parameter"), effects, design.used > 0)
+
+    def variable(values: np.ndarray, *dims: str, exists: Any = True) -> Variable:
+        return Variable.of(dims, np.moveaxis(values, (0, 1), (-2, -1)).copy(), exists)
+
+    yield "mu", variable(group.coefficients[:, :, :sessions], "session", "parameter")
+    yield "sigma", variable(group.sigma, "group", "session", "parameter")
+    if sessions > 1:
+        r = correlations.values(group.retest, correlations.session_pairs(sessions))
+        yield "retest_r", variable(r.mT, "session_pair", "parameter")
+    if prior.correlated:
+        yield (
+            "parameter_r",
+            variable(correlations.values(group.correlation, correlations.pairs(size)), "parameter_pair"),
+        )
+    if len(prior.used) > sessions:
+        yield (
+            "effect",
+            variable(group.coefficients[:, :, sessions:], "term", "parameter", exists=prior.used[sessions:] > 0),
+        )
 
 
 @dataclass
@@ -107,38 +98,41 @@ class Posterior:
     setup: Setup
     variables: dict[str, Variable]
     log_likelihood: np.ndarray
+    run: Run
 
     @classmethod
-    def of(cls, setup: Setup, draws: Draws, slot: np.ndarray) -> "Posterior":
+    def of(cls, setup: Setup, attempt: Round) -> "Posterior":
+        draws, slot, run = attempt
         variables = dict(_person_variables(setup, draws, slot)) | dict(_group_variables(setup, draws.group))
-        log_likelihood = _by_person(setup, draws.log_likelihood, slot)
+        log_likelihood = _by_person(setup, draws.log_likelihood, slot).reshape(*setup.cohort.run_of.T.shape, CHAINS, -1)
         log_likelihood[setup.cohort.run_of.T < 0] = 0
         if (impossible := (log_likelihood.max(axis=(2, 3)) < IMPOSSIBLE / 2).any(axis=1)).any():
             raise InputError(
                 f"{setup.problem.agent.name} gives {listing(np.array(setup.cohort.subjects)[impossible])} a likelihood "
                 "of 0 or NaN at every value tried. Check the model's equations on those people's trials."
             )
-        return cls(setup, variables, log_likelihood)
+        return cls(setup, variables, log_likelihood, run)
 
     def shortfall(self) -> Shortfall | None:
         group = any(variable.short.any() for name, variable in self.variables.items() if name in GROUP_VARIABLES)
         short = np.any([self.variables[name].short for name in self.setup.problem.agent.names], axis=0)
-        if not group and not short.any():
+        if not group and not short.any() and not self.run.divergences:
             return None
         pooled = self.setup.problem.population.pooled
         people = np.flatnonzero(short.any(axis=1)) if pooled else self.setup.cohort.run_of.T[short]
-        lowest = {name: np.nanmin(one.mixing.ess_bulk) for name, one in self.variables.items()}
-        return Shortfall(group, people, min(lowest.get(name, np.inf) for name in GROUP_VARIABLES), min(lowest.values()))
+        sizes = [np.nanmin(one.mixing[1:]) for name, one in self.variables.items() if name in GROUP_VARIABLES]
+        return Shortfall(group, people, min(sizes, default=np.inf))
 
-    def tree(self, run: dict[str, Any]) -> xr.DataTree:
+    def tree(self, sampling: Sampling) -> xr.DataTree:
         """The fit as it is saved. docs/results.md describes this format."""
         cohort, design, agent = self.setup.cohort, self.setup.design, self.setup.problem.agent
-        pairs = self.setup.problem.population.pairs
+        pairs = zip(*correlations.session_pairs(len(cohort.sessions)), strict=True)
         coords = {
             "subject": np.array(cohort.subjects, object),
             "session": _labels(cohort.sessions),
             "parameter": _labels(agent.names),
             "session_pair": _labels([f"{cohort.sessions[a]} to {cohort.sessions[b]}" for a, b in pairs]),
+            "parameter_pair": _labels([f"{first}, {second}" for first, second in combinations(agent.names, 2)]),
             "group": _labels(design.groups if design and design.groups else [""]),
             "term": _labels(design.effects if design else []),
         }
@@ -156,44 +150,27 @@ class Posterior:
         groups = {
             "posterior": dataset({name: ((*one.dims, *sample), one.values) for name, one in items}),
             "log_likelihood": dataset({"responses": ((*people, *sample), self.log_likelihood)}),
-            "r_hat": dataset({name: (one.dims, one.mixing.r_hat) for name, one in items}),
-            "ess_bulk": dataset({name: (one.dims, one.mixing.ess_bulk) for name, one in items}),
+            **{
+                field: dataset({name: (one.dims, getattr(one.mixing, field)) for name, one in items})
+                for field in Mixing._fields
+            },
             "observed_data": _trials(cohort),
         }
+        if (cohort.run_of < 0).any():
+            # ArviZ takes every cell for an observation, and a missed session is none.
+            played = {key: xr.DataArray(cohort.runs[key].tolist(), dims="run") for key in people}
+            groups["log_likelihood"] = groups["log_likelihood"].sel(played)
         if design is not None and (design.effects or design.groups):
             arrays = {
                 "design": (("session", "term", "subject"), design.matrix),
                 "sd_group": (("subject",), design.group_of),
             }
             groups["constant_data"] = dataset(arrays)  # type: ignore[arg-type]
-        attrs = {"riskjax_format": FORMAT, "settings": json.dumps(self._settings() | run, default=_plain)}
-        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
-
-    def _settings(self) -> dict[str, Any]:
-        cohort, design, agent = self.setup.cohort, self.setup.design, self.setup.problem.agent
-        return {
-            "model": agent.name,
-            "options": agent.options,
-            "links": {one.name: vars(one.link) for one in agent.parameters},
-            "below_fastest": [one.name for one in agent.parameters if one.below_fastest and design is None],
-            "meanings": {one.name: one.meaning for one in agent.parameters},
-            "summary": agent.summary,
-            "paper": agent.paper,
-            "task": cohort.task,
-            "sessions": cohort.sessions,
-            "notes": cohort.notes,
-            "pooling": "none" if design is None else "partial",
-            "priors": priors.as_text(self.setup.priors),
-            "formula": self.setup.formula,
-            "units": dict(zip(design.effects, design.unit, strict=True)) if design else {},
-            "measured": design.measured if design else [],
-            "sd_groups": design.groups if design else [],
-            "levels": design.levels if design else {},
-            "device": jax.local_devices()[0].device_kind,
-            "precision": str(runtime.float_type()),
-            "versions": {"riskjax": __version__, "jax": jax.__version__, "numpy": np.__version__}
-            | {name: version(name) for name in ("numpyro", "blackjax")},
+        attrs = {
+            "riskjax_format": FORMAT,
+            "settings": json.dumps({**self.setup.described(), **sampling}, default=_plain),
         }
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
 
 def _plain(value: Any) -> Any:

@@ -1,8 +1,10 @@
 """An agent and a cohort as a posterior for the samplers: the one place where the two layers meet."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -10,10 +12,12 @@ from jax import Array
 from riskjax.agents import packed
 from riskjax.agents.agent import Agent
 from riskjax.agents.packed import Encoded
-from riskjax.inference import runtime
-from riskjax.inference.population import Population
+from riskjax.arrays import float_type
+from riskjax.inference.compilation import compiled, on_cpu
 from riskjax.inference.target import Target
 from riskjax.parameters import Link, Parameter
+from riskjax.population import priors
+from riskjax.population.definition import Group, Population
 
 _FRACTION = Link("logistic")
 
@@ -47,6 +51,11 @@ class Likelihood:
         return packed.log_likelihood(self.agent, switches, latent, chunks, trials, session)
 
 
+@compiled("likelihood")
+def _evaluate(likelihood: Likelihood, shared: Any, columns: Any, latent: Array) -> Array:
+    return likelihood(shared, columns, latent, 0)
+
+
 def fastest_times(agent: Agent, encoded: Encoded) -> np.ndarray | None:
     """Each run's shortest scored time, if the agent has a non-decision time."""
     if not any(parameter.below_fastest for parameter in agent.parameters):
@@ -57,7 +66,7 @@ def fastest_times(agent: Agent, encoded: Encoded) -> np.ndarray | None:
 
 def in_slots(values: np.ndarray, slot: np.ndarray, slots: int) -> np.ndarray:
     """Values [..., person] as [..., slot]. Spare slots get the first person's, which are valid input."""
-    placed = np.empty((*values.shape[:-1], slots), runtime.float_type())
+    placed = np.empty((*values.shape[:-1], slots), float_type())
     placed[:] = values[..., :1]
     placed[..., slot] = values
     return placed
@@ -74,8 +83,39 @@ class Problem:
     encoded: Encoded
     run_of: np.ndarray
     population: Population
+    broad: Group
+    typical: Group
     fastest: np.ndarray | None = None
     linked: bool = True
+
+    @classmethod
+    def alone(cls, agent: Agent, encoded: Encoded, group: Group, fastest: np.ndarray | None = None) -> "Problem":
+        """Every run by itself, with `group` as its prior."""
+        runs = encoded.run[-1] + 1
+        return cls(agent, encoded, np.arange(runs)[None], Population.plain(runs), group, group, fastest)
+
+    @classmethod
+    def pooled(cls, agent: Agent, encoded: Encoded, run_of: np.ndarray, population: Population) -> "Problem":
+        assert population.prior is not None
+        broad, typical = priors.starts(agent, population.prior, population.sessions, len(population.member))
+        return cls(agent, encoded, run_of, population, broad, typical)
+
+    @cached_property
+    def program(self) -> Agent:
+        """A user's agent may have inherited `broadcasts`, so its first few runs are scored with and without it."""
+        claimed, safe = self.agent.program, replace(self.agent.program, broadcasts=False)
+        if not claimed.broadcasts or self.agent.options is not None:
+            return claimed
+        chunks, trials, _, slots = packed.pack(self.encoded, np.arange(min(self.encoded.run[-1] + 1, 5))[None], None, 1)
+        mean, sd = np.array([one.typical for one in claimed.parameters]).T[..., None, None]
+        latent = mean + sd * np.random.default_rng(0).normal(size=(len(mean), 3, slots))
+        given = (chunks, dict(self.agent.switches)), (trials, None), latent
+        try:
+            fast, plain = (_evaluate(Likelihood(one), *given) for one in (claimed, safe))
+            same = np.allclose(fast, plain, rtol=1e-3, equal_nan=True)
+        except (TypeError, ValueError, IndexError):  # How JAX refuses shapes that do not fit.
+            same = False
+        return claimed if same else safe
 
     def target(
         self,
@@ -89,9 +129,10 @@ class Problem:
         multiple = devices * (1 if chains is None or run_of.shape[1] == 1 else 8)
         chunks, trials, slot, slots = packed.pack(self.encoded, run_of, chains, multiple)
         population = self.population.with_people(lambda values: in_slots(values[..., chosen], slot, slots))
-        population = replace(population, real=np.bincount(slot, minlength=slots).astype(runtime.float_type()))
-        switches = {name: np.asarray(value, runtime.float_type()) for name, value in self.agent.switches.items()}
+        population = replace(population, real=np.bincount(slot, minlength=slots))
+        population = jax.tree.map(lambda part: part.astype(float_type()), population)
+        switches = {name: np.asarray(value, float_type()) for name, value in self.agent.switches.items()}
         # A loop of unknown length makes a GPU report to the host on every turn.
-        shared = chunks if runtime.on_cpu() else chunks._replace(count=None), switches
+        shared = chunks if on_cpu() else chunks._replace(count=None), switches
         columns = trials, None if self.fastest is None else in_slots(self.fastest[run_of], slot, slots)
-        return Target(Likelihood(self.agent.program, self.linked), shared, columns, population), slot
+        return Target(Likelihood(self.program, self.linked), shared, columns, population), slot

@@ -2,7 +2,6 @@
 
 import json
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,13 +11,14 @@ from riskjax.agents.agent import Agent
 from riskjax.cohort import Cohort
 from riskjax.errors import InputError
 from riskjax.fitting import posterior
+from riskjax.fitting.settings import Settings
 from riskjax.parameters import Link
 
 
 class Record:
     def __init__(self, draws: xr.DataTree, agent: Agent | None = None, data: Cohort | None = None) -> None:
         self.draws, self._agent, self._data = draws, agent, data
-        self.settings: dict[str, Any] = json.loads(draws.attrs["settings"])
+        self.settings: Settings = json.loads(draws.attrs["settings"])
         self.links = {name: Link(**link) for name, link in self.settings["links"].items()}
         self.pooled = self.settings["pooling"] == "partial"
 
@@ -37,12 +37,21 @@ class Record:
     def data(self) -> Cohort:
         return self._data or posterior.cohort_of(self.draws, self.settings["task"], self.settings["notes"])
 
+    @property
+    def each(self) -> int:
+        """How many real chains lie end to end in each of the four, where the fit recorded it."""
+        chains, length = self.settings["run"].get("chains", 4) // 4, self.settings["draws"]
+        return 1 if length % chains else chains
+
     def variable(self, name: str, group: str = "posterior") -> xr.DataArray:
         return self.draws[group].to_dataset()[name]
 
     def by_run(self, name: str, group: str = "posterior") -> np.ndarray:
         """The draws [row of `data.runs`, draw] of a parameter, with the chains end to end."""
-        draws = self.with_sessions(self.variable(name, group))
+        draws = self.variable(name, group)
+        if "run" in draws.dims:
+            return draws.transpose("run", "chain", "draw").to_numpy().reshape(draws.sizes["run"], -1)
+        draws = self.with_sessions(draws)
         session, subject = np.nonzero(self.data.run_of >= 0)
         order = np.argsort(self.data.run_of[session, subject])
         values = draws.transpose("subject", "session", "chain", "draw").to_numpy()

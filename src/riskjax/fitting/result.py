@@ -1,17 +1,16 @@
 """A fitted model."""
 
 from functools import cached_property
+from itertools import combinations
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from riskjax.agents.agent import Agent
-from riskjax.errors import InputError, listing
-from riskjax.fitting import storage, summaries
+from riskjax.errors import InputError
+from riskjax.fitting import storage, summaries, verdict
 from riskjax.fitting.record import Record
-from riskjax.inference.diagnostics import MAX_R_HAT, MIN_ESS, Mixing
 from riskjax.writable import Writable
 
 
@@ -42,6 +41,15 @@ class Fit(Record, Writable):
         """
         return summaries.reliability_measures(self) if every_measure else summaries.reliability(self)
 
+    def parameter_correlations(self) -> pd.DataFrame:
+        """The latent correlation of each pair of parameters across people. It is empty if they were independent."""
+        columns = ["parameter_pair", "first", "second", *summaries.COLUMNS, "p_positive"]
+        if not self.settings["correlated"]:
+            return pd.DataFrame(columns=columns)
+        (first, second), draws = zip(*combinations(self.links, 2), strict=True), self.variable("parameter_r")
+        positive = (draws > 0).mean(("chain", "draw")).to_numpy()
+        return summaries.stored(self, "parameter_r").assign(first=first, second=second, p_positive=positive)[columns]
+
     def session_differences(self) -> pd.DataFrame:
         """Later session minus earlier, in each group-level quantity."""
         return summaries.session_differences(self)
@@ -56,31 +64,8 @@ class Fit(Record, Writable):
 
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
-        """Whether every quantity has R-hat <= 1.01 and bulk ESS >= 400, and which fall short."""
-        short, r_hats, sizes = [], [], []
-        for name in map(str, self.draws["posterior"].data_vars):
-            r_hat = self.variable(name, "r_hat")
-            mixing = Mixing(r_hat.to_numpy(), self.variable(name, "ess_bulk").to_numpy())
-            r_hats.append(np.nanmax(mixing.r_hat))
-            sizes.append(np.nanmin(mixing.ess_bulk))
-            for index in map(tuple, np.argwhere(~mixing.converged & ~np.isnan(mixing.ess_bulk))):
-                labels = {str(dim): r_hat[dim][at].item() for dim, at in zip(r_hat.dims, index, strict=True)}
-                figures = {
-                    "r_hat": min(float(mixing.r_hat[index]), 1e9),
-                    "ess_bulk": float(mixing.ess_bulk[index]),
-                }
-                short.append({"quantity": name, **labels, **figures})
-        return {
-            "converged": not short,
-            "max_r_hat": min(float(max(r_hats)), 1e9),
-            "min_ess_bulk": float(min(sizes)),
-            "unconverged_people": list(dict.fromkeys(one["subject"] for one in short if "subject" in one)),
-            "unconverged_quantities": short,
-        } | {
-            name: self.settings[name]
-            for name in ("sampler", "seed", "rounds", "seconds", "divergences")
-            if name in self.settings
-        }
+        """Whether every quantity has R-hat <= 1.01 and bulk and tail ESS >= 400, which fall short, and what ran."""
+        return verdict.diagnose(self)
 
     @property
     def converged(self) -> bool:
@@ -88,21 +73,7 @@ class Fit(Record, Writable):
 
     def verdict(self) -> str:
         """Whether the fit can be trusted, in plain words."""
-        found = self.diagnostics
-        figures = f"largest R-hat {found['max_r_hat']:.3f}, smallest bulk ESS {found['min_ess_bulk']:,.0f}"
-        if found.get("divergences"):
-            figures += f" ({found['divergences']:,} NUTS transitions diverged; compare with the default sampler)"
-        if self.converged:
-            return f"Converged: {figures}."
-        group = [
-            f"{one['quantity']} of {one['parameter']}" for one in found["unconverged_quantities"] if "parameter" in one
-        ]
-        people = found["unconverged_people"]
-        parts = [listing(dict.fromkeys(group))] * bool(group) + [f"the estimates for {listing(people)}"] * bool(people)
-        return (
-            f"NOT converged: {figures}; at most {MAX_R_HAT} and at least {MIN_ESS} are needed. "
-            f"Do not rely on {' or on '.join(parts)}. Raise max_rounds (--max-rounds) or draws (--draws)."
-        )
+        return verdict.in_words(self.diagnostics, self.settings["exhausted"])
 
     def save(self, path: str | PathLike, *, overwrite: bool = False) -> None:
         """Write the whole fit to one netCDF file, which `riskjax.load` and ArviZ open."""

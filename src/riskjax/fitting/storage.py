@@ -9,7 +9,7 @@ from typing import Any
 import xarray as xr
 
 from riskjax.errors import InputError
-from riskjax.fitting.posterior import FORMAT
+from riskjax.fitting.formats import FORMAT, migrated
 from riskjax.io import files
 
 _GROUPS = ("posterior", "log_likelihood", "r_hat", "ess_bulk", "observed_data")
@@ -61,4 +61,4 @@ def read(path: str | PathLike) -> xr.DataTree:
         raise InputError(damaged) from error
     if version > FORMAT:
         raise InputError(f"{file} is in format {version}, and this riskjax reads up to {FORMAT}. Upgrade riskjax.")
-    return tree
+    return migrated(tree)

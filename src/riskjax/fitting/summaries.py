@@ -23,7 +23,7 @@ def summarise(draws: xr.DataArray, mixing: Any = None, *, sign: bool = False) ->
     dims, values = draws.dims[:-2], draws.to_numpy()
     labels = [draws[dim].to_numpy() for dim in dims]
     table = pd.MultiIndex.from_product(labels, names=dims).to_frame(index=False) if dims else pd.DataFrame(index=[0])
-    r_hat, ess = (np.ravel(part) for part in mixing or diagnostics.mixing(values))
+    r_hat, ess = (np.ravel(part) for part in mixing or diagnostics.mixing(values)[:2])
     table = table.assign(**diagnostics.describe(values), r_hat=r_hat, ess_bulk=ess)
     if sign:
         table["p_positive"] = (values > 0).mean(axis=(-2, -1)).ravel()

@@ -1,117 +1,104 @@
-"""Running the blocked sampler's compiled program: dispersed starts, plans, and calls spread over the cores."""
+"""Running chains on one posterior: four superchains, each a thread that calls the compiled sweeps."""
 
-import operator
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
-from tqdm import tqdm
 
-from riskjax.inference import group_steps, learning, runtime, sweeps
-from riskjax.inference.group_moves import Carry
-from riskjax.inference.person_moves import Mix
+from riskjax.arrays import float_type
+from riskjax.inference import seeds, sweeps
 from riskjax.inference.placement import Placement
-from riskjax.inference.population import Population
-from riskjax.inference.sweeps import Plan
-from riskjax.inference.target import IMPOSSIBLE, Draws, State, Target
+from riskjax.inference.request import Request, Run
+from riskjax.inference.sweeps import Counts, Kernel
+from riskjax.inference.target import CHAINS, IMPOSSIBLE, Draws, Source, State
+from riskjax.inference.threads import heed_interrupt, in_parallel
+from riskjax.population.definition import Group
 
 # The draws in one call. Between calls the host can show progress and hear Ctrl-C.
-CALL = 25
-# The states whose gradients one call finds.
-SLOPES = 16
-SAMPLE = Mix(0.85, np.log(0.3), np.log(1.2))
+CALL = 10
 
 
-def dispersed(rng: np.random.Generator, population: Population, chains: int) -> State:
-    """Chains whose populations differ, most of them broad and some typical, with people drawn from those."""
-    group = np.repeat(population.broad[..., None], chains, axis=-1)
-    if population.pooled:
-        group[..., 1::4] = population.typical[..., None]
-        coefficients, sigma, _ = population.split(group)
-        reach = np.minimum(population.sd[..., None], sigma[0, 0])
-        coefficients += 0.5 * reach * rng.normal(size=coefficients.shape) / len(coefficients)
-    mean, sd = population.moments(group)
-    latent = (mean + sd * rng.normal(size=mean.shape)).astype(group.dtype)
-    return State(latent, np.full_like(latent[:, 0], IMPOSSIBLE), group)
+def dispersed(rng: np.random.Generator, source: Source) -> Group:
+    """A start: the typical population, with its means shifted by about one SD, and its SDs up to doubled."""
+    typical, prior = source.typical, source.population.prior
+    if prior is None:
+        return typical
+    coefficients, (sessions, size) = typical.coefficients.copy(), typical.sigma.shape[1:]
+    coefficients[:sessions] += typical.sigma[0] * rng.normal(size=size)
+    sigma = [
+        one.inside(values)
+        for one, values in zip(prior.sigma, (typical.sigma * 2 ** rng.uniform(-0.5, 1, size)).T, strict=True)
+    ]
+    return typical._replace(coefficients=coefficients, sigma=np.stack(sigma).T)
 
 
-def plan(sweeps: int, mix: Mix = SAMPLE, *, power: Any = None, carries: int | None = None, adapt: float = 0.0) -> Plan:
-    """With `carries` None, the group stays where it is."""
-    real = runtime.float_type().type
-    power = np.asarray(np.ones(CALL) if power is None else power, real)
-    free = np.bool_(carries is not None)
-    return Plan(power, np.int32(sweeps), Mix(*map(real, mix)), free, np.int32(carries or 0), real(adapt))
+class Chains:
+    """A posterior laid out for superchains of `each` chains."""
 
+    def __init__(
+        self,
+        source: Source,
+        request: Request,
+        each: int,
+        people: np.ndarray | None = None,
+        *,
+        group_known: bool = False,
+    ) -> None:
+        self.request, self.each, self.placement = request, each, Placement(request.devices)
+        target, self.slot = source.target(each, people=people, devices=self.placement.count)
+        if group_known:
+            target = replace(target, population=replace(target.population, prior=None))
+        self.population, self.target = target.population, self.placement.target(target)
+        # How many moves each person of a chain has been offered.
+        self.moves = 0
 
-@runtime.compiled()
-def _slopes(target: Target, latent: jax.Array) -> jax.Array:
-    return jax.grad(lambda latent: target.log_likelihoods(latent).sum())(latent)
+    def repeated(self, group: Group) -> Group:
+        return group.map(lambda part: np.repeat(part[None], self.each, axis=0).astype(float_type()))
 
+    def drawn(self, group: Group) -> State:
+        """A superchain whose people are drawn from `group`."""
+        groups = self.repeated(group)
+        shape = (*group.sigma.shape[1:], self.each, len(self.population.real))
+        latent = self.population.draw(groups, self.request.rng.normal(size=shape)).astype(float_type())
+        return State(latent, np.full_like(latent[:, 0], IMPOSSIBLE), groups)
 
-class Runner:
-    """Advances sets of chains on one posterior, each set on a core of its own."""
+    def run(self, states: list[State], kernel: Kernel, draws: int, powers: Any = 1) -> tuple[Draws, Counts]:
+        """At least `draws` from each chain. The chains' last states are left in `states`."""
+        calls, put = -(-draws // CALL), self.placement
+        powers = np.broadcast_to(np.asarray(powers, float_type()), calls * CALL).reshape(calls, CALL)
+        self.moves += calls * CALL * kernel.sweeps * kernel.moves
+        kernel, keys = put.kernel(kernel), seeds.keys(self.request.rng, len(states), calls)
+        kept = Draws.empty(states[0], len(states) * self.each, calls * CALL)
 
-    def __init__(self, target: Target, rng: np.random.Generator, placement: Placement, progress: tqdm) -> None:
-        self.rng, self.placement, self.progress = rng, placement, progress
-        self.target = placement.target(target)
-        self.step = group_steps.first_sizes(target.population)
-        self._compiled = False
-        # Other programs to compile on the cores that the first compilation leaves idle.
-        self.meanwhile: list[Callable] = []
-
-    def _each(self, function: Callable, items: list) -> list:
-        """On every core, unless devices share the people: those must be called in one order."""
-        return list(map(function, items)) if self.placement.count > 1 else runtime.in_parallel(function, items)
-
-    def run(self, states: list[State], summary: learning.Summary, carry: Carry | None, plan: Plan, calls: int) -> Draws:
-        """Returns the draws, and leaves the chains' last states in `states`."""
-        put = self.placement
-        if carry is not None:
-            carry = Carry(*put.people(carry[:4]), *put.whole(carry[4:]))
-        fixed = self.target, put.people(learning.proposal(summary)), carry
-        seeds = runtime.keys(self.rng, len(states), calls)
-        chains, length = states[0].group.shape[-1], len(plan.power)
-        draws = Draws.empty(states[0], chains * len(states), calls * length)
-        steps = [self.step] * len(states)
-
-        def advance(job: int, call: int, plan: Plan) -> tuple[np.ndarray, State]:
-            seed, plan, step = put.whole((seeds[job, call], plan, steps[job]))
-            return put.fetch(sweeps.advance(seed, *fixed, plan, put.state(states[job]), step))
-
-        if not self._compiled:  # Threads that met an uncompiled program would each compile it.
-            self._each(operator.call, [partial(advance, 0, 0, plan._replace(sweeps=np.int32(0))), *self.meanwhile])
-            self._compiled = True
-
-        def work(job: int) -> None:
+        def work(job: int) -> Counts:
+            counts = []
             for call in range(calls):
-                runtime.heed_interrupt()
-                steps[job], history = advance(job, call, plan)
-                states[job] = State(*(part[-1] for part in history))
-                draws.write(
-                    history,
-                    slice(job * chains, (job + 1) * chains),
-                    slice(call * length, (call + 1) * length),
+                heed_interrupt()
+                seed, power = put.whole((keys[job, call], powers[call]))
+                history, found = put.fetch(sweeps.advance(seed, self.target, kernel, power, put.state(states[job])))
+                states[job] = jax.tree.map(lambda part: part[-1], history)
+                kept.write(
+                    history, np.s_[job * self.each : (job + 1) * self.each], np.s_[call * CALL : (call + 1) * CALL]
                 )
-                self.progress.update(chains * length)
+                counts.append(found)
+                self.request.progress.update(self.each * CALL)
+            return sweeps.total(counts)
 
-        runtime.in_parallel(work, range(len(states)))
-        self.step = np.exp(np.log(np.array(steps)).mean(axis=0))
-        return draws
+        # Devices that share the people must be called in one order.
+        counts = in_parallel(work, range(len(states)), 1 if put.count > 1 else None)
+        return kept, sweeps.total(counts)
 
-    def slopes(self, latent: np.ndarray) -> np.ndarray:
-        """The log-likelihood's gradient at a multiple of `SLOPES` states, and 0 wherever it has none."""
-        slopes = np.zeros_like(latent)
-
-        def fill(first: int) -> None:
-            states = np.s_[:, :, first : first + SLOPES]
-            found = self.placement.fetch(_slopes(self.target, self.placement.people(latent[states])))
-            slopes[states] = np.nan_to_num(found, posinf=0, neginf=0)
-
-        try:
-            fill(0)
-        except (TypeError, ValueError, NotImplementedError):  # How JAX refuses a custom VJP or a callback.
-            return slopes
-        self._each(fill, list(range(SLOPES, latent.shape[2], SLOPES)))
-        return slopes
+    def record(self, counts: Counts, warm_up: int, count: int) -> Run:
+        """What ran, from the `counts` of so many sweeps."""
+        chains = CHAINS * self.each
+        tries = chains * count * self.population.sessions * len(self.slot)
+        rates = {"people": counts.people.accepted[:, self.slot].sum() / tries}
+        rates |= zip(sweeps.group_kernels(self.target), counts.group.sum(axis=1) / (chains * count), strict=True)
+        if counts.transport and counts.transport.tried.any():
+            rates["transport"] = counts.transport.accepted.sum() / counts.transport.tried.sum()
+        undefined, rounded = (
+            int(counts.people.undefined[:, self.slot].sum()),
+            {name: round(float(rate), 3) for name, rate in rates.items()},
+        )
+        return Run(chains, warm_up, count, rounded, undefined, undefined / tries)

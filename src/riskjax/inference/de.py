@@ -1,97 +1,99 @@
 """A posterior sampled by DE-MCMC with the thesis's settings, in four independent ensembles.
 
-With pooling, each chain has a group of its own, which moves between the people's steps.
+With pooling, each chain has a group of its own, which the blocked sampler's kernels move between the people's steps.
 """
 
 from collections.abc import Generator
 from functools import partial
-from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from riskjax.inference import chains, demc, group_steps, runtime, sweeps
-from riskjax.inference.group_moves import Carry
-from riskjax.inference.request import Request, Shortfall
+from riskjax.inference import demc, seeds, sweeps
+from riskjax.inference.adaptation import warm_up
+from riskjax.inference.chains import Chains, dispersed
+from riskjax.inference.compilation import compiled
+from riskjax.inference.kernels import noise, people
+from riskjax.inference.request import Request, Round, Shortfall
+from riskjax.inference.sweeps import Counts, Kernel
 from riskjax.inference.target import CHAINS, Draws, Source, State, Target
+from riskjax.inference.threads import heed_interrupt, in_parallel
 
 BURN_IN, ITERATIONS = 600, 1400
-CALL = 50
 # The burn-in moves gather the ensemble too tightly. They end early, so that it has time to spread again.
 GATHERING = 200
 
 
-@runtime.compiled()
-def _advance(
-    seed: Array,
-    target: Target,
-    carry: Carry | None,
-    iterations: Any,
-    burn_in: Any,
-    adapt: Any,
-    state: State,
-    step: Array,
-) -> tuple[State, Array]:
-    def in_session(count: Array, session: Any, state: State) -> State:
-        mean, sd = (part[session] for part in target.population.conditional(state.group, state.latent))
+@compiled()
+def _advance(seed: Array, target: Target, kernel: Kernel, gathering: Array, state: State) -> tuple[State, Counts]:
+    population = target.population
 
-        def log_prior(position: Array, first: Any) -> Array:
-            centre, unit = (jax.lax.dynamic_slice_in_dim(x, first, position.shape[1], axis=1) for x in (mean, sd))
-            return -sum(((position - centre) / unit) ** 2) / 2  # type: ignore[return-value]
+    def in_session(count: Array, session: Array, chains: tuple[State, Counts]) -> tuple[State, Counts]:
+        state, counts = chains
+        given = population.given_other_sessions(state.group, state.group.precision(), state.latent, session)
+
+        def log_prior(position: Array, first: Array) -> Array:
+            mean, pull, precision = (jax.lax.dynamic_slice_in_dim(x, first, position.shape[1], axis=-2) for x in given)
+            return ((pull - (precision * (position - mean)).sum(axis=1) / 2) * (position - mean)).sum(axis=0)
 
         ensemble = demc.DEState(state.latent[session], state.log_likelihood[session])
-        likelihood, key = (
-            partial(target.log_likelihood, session=session),
-            sweeps.stream(seed, count, 1 + session),
-        )
-        (latent, density), _ = demc.step(key, ensemble, likelihood, log_prior_fn=log_prior, burn_in=burn_in)
-        return State(state.latent.at[session].set(latent), state.log_likelihood.at[session].set(density), state.group)
+        likelihood, key = partial(target.log_likelihood, session=session), noise.stream(seed, count, session)
+        (latent, density), info = demc.step(key, ensemble, likelihood, log_prior_fn=log_prior, burn_in=gathering)
+        state = State(state.latent.at[session].set(latent), state.log_likelihood.at[session].set(density), state.group)
+        return state, counts._replace(people=sweeps.added(counts.people, people.Info(*info)))
 
-    def iterate(count: Array, chains: tuple[State, Array]) -> tuple[State, Array]:
-        state, step = chains
-        state = jax.lax.fori_loop(0, target.population.sessions, partial(in_session, count), state)
-        if carry is None:
-            return state, step
+    def iterate(count: Array, chains: tuple[State, Counts]) -> tuple[State, Counts]:
+        chains = jax.lax.fori_loop(0, population.sessions, partial(in_session, count), chains)
+        if not population.pooled:
+            return chains
         # While the ensemble is gathered, the people's spread says nothing about the group's.
-        return sweeps.move_group(seed, count, target, carry, jnp.where(burn_in, 0, 2), adapt, state, step)
+        return jax.lax.cond(gathering, lambda: chains, lambda: sweeps.move_group(seed, count, target, kernel, *chains))
 
-    return jax.lax.fori_loop(0, iterations, iterate, (state, step))
+    return jax.lax.fori_loop(0, kernel.sweeps, iterate, (state, sweeps.no_counts(target, kernel, state)))
 
 
-def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarray], Shortfall, None]:
-    target, slot = source.target(request.ensemble // 2)
-    population, real = target.population, runtime.float_type().type
-    target, carry = jax.device_put((target, group_steps.initial(request.rng, population)))
-    states = [chains.dispersed(request.rng, population, request.ensemble) for _ in range(CHAINS)]
-    steps = [group_steps.first_sizes(population)] * CHAINS
-    rngs, kept = request.rng.spawn(CHAINS), -(-request.draws // request.ensemble)
+def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None]:
+    size, pooled = request.ensemble, source.population.pooled
+    chains, kept = Chains(source, request, size), -(-request.draws // size)
+    states = [chains.drawn(dispersed(request.rng, source) if pooled else source.broad) for _ in range(CHAINS)]
+    kernel = warm_up.first_kernel(chains, source.typical, request.config)
 
-    def advance(job: int, iterations: int, burn_in: bool = False, adapt: float = 0.0) -> None:
-        runtime.heed_interrupt()
-        seed = runtime.keys(rngs[job])
-        settings = np.int32(iterations), np.bool_(burn_in), real(adapt)
-        states[job], steps[job] = jax.device_get(_advance(seed, target, carry, *settings, states[job], steps[job]))
-        request.progress.update(iterations)
+    def run(count: int, between: int, gathering: bool = False) -> tuple[Draws, Counts]:
+        draws, keys = Draws.empty(states[0], CHAINS * size, count), seeds.keys(request.rng, CHAINS, count)
+        placed = chains.placement.kernel(kernel._replace(sweeps=between))
 
-    def burn(job: int) -> None:
-        for done in range(0, BURN_IN, CALL):
-            advance(job, CALL, done < GATHERING, 0.4)
+        def work(job: int) -> list[Counts]:
+            counts = []
+            for draw, key in enumerate(keys[job]):
+                heed_interrupt()
+                states[job], found = jax.device_get(
+                    _advance(key, chains.target, placed, np.bool_(gathering), states[job])
+                )
+                draws.write(
+                    jax.tree.map(lambda part: part[None], states[job]),
+                    np.s_[job * size : (job + 1) * size],
+                    np.s_[draw : draw + 1],
+                )
+                counts.append(found)
+                request.progress.update(between)
+            return counts
 
-    def keep(job: int) -> None:
-        for draw in range(kept):
-            advance(job, between)
-            members = slice(job * request.ensemble, (job + 1) * request.ensemble)
-            draws.write(State(*(part[None] for part in states[job])), members, slice(draw, draw + 1))
+        return draws, sweeps.total([one for counts in in_parallel(work, range(CHAINS)) for one in counts])
 
-    advance(0, 0)
     request.stage("burning in", CHAINS * BURN_IN)
-    runtime.in_parallel(burn, range(CHAINS))
+    run(4, GATHERING // 4, True)
+    for _ in range(4):
+        draws, counts = run(2, (BURN_IN - GATHERING) // 8)
+        if pooled:
+            kernel = warm_up.with_steps(kernel, chains, draws.group, counts, request.config)._replace(transports=1.0)
     between = -(-ITERATIONS // kept)
     while True:
-        draws = Draws.empty(states[0], CHAINS * request.ensemble, kept)
         request.stage("sampling", CHAINS * kept * between)
-        runtime.in_parallel(keep, range(CHAINS))
-        yield Draws(*(part[..., : request.draws] for part in draws.grouped())), slot
+        draws, counts = run(kept, between)
+        # An ensemble's chains interact, so each ensemble counts as one, with its members laid end to end.
+        whole = Draws.empty(states[0], CHAINS, request.draws)
+        for own, part in zip(whole.along_draws(), draws.along_draws(), strict=True):
+            own[:] = part.reshape(*part.shape[:-2], CHAINS, -1)[..., : request.draws]
+        yield Round(whole, chains.slot, chains.record(counts, BURN_IN, kept * between))
         between *= 2

@@ -29,6 +29,7 @@ class DEState(NamedTuple):
 
 class DEInfo(NamedTuple):
     is_accepted: Array
+    is_nan: Array
 
 
 class Algorithm(NamedTuple):
@@ -63,7 +64,7 @@ def step(
     dimensions, chains, *batch = state.position.shape
     half, dtype = chains // 2, state.position.dtype
 
-    def move_half(state: DEState, inputs: tuple[Array, Array]) -> tuple[DEState, Array]:
+    def move_half(state: DEState, inputs: tuple[Array, Array]) -> tuple[DEState, DEInfo]:
         first, key = inputs
         cut = partial(jax.lax.dynamic_slice_in_dim, slice_size=half)
         here, density = cut(state.position, first, axis=1), cut(state.logdensity, first, axis=0)
@@ -91,10 +92,12 @@ def step(
         accepted = jnp.log(uniform[4]) < proposed - density + log_prior_fn(there, first) - log_prior_fn(here, first)
         paste = partial(jax.lax.dynamic_update_slice_in_dim, start_index=first)
         position = paste(state.position, jnp.where(accepted[None], there, here), axis=1)
-        return DEState(position, paste(state.logdensity, jnp.where(accepted, proposed, density), axis=0)), accepted
+        return DEState(position, paste(state.logdensity, jnp.where(accepted, proposed, density), axis=0)), DEInfo(
+            accepted, jnp.isnan(proposed)
+        )
 
-    state, accepted = jax.lax.scan(move_half, state, (jnp.array([0, half]), jax.random.split(key)))
-    return state, DEInfo(accepted.reshape(chains, *batch))
+    state, info = jax.lax.scan(move_half, state, (jnp.array([0, half]), jax.random.split(key)))
+    return state, DEInfo(*(part.reshape(chains, *batch) for part in info))
 
 
 def demc(logdensity_fn: LogDensity) -> Algorithm:

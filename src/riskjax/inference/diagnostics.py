@@ -1,6 +1,9 @@
-"""Rank-normalised split R-hat and bulk ESS (Vehtari et al. 2021), and HDIs, for many quantities at once.
+"""R-hat, bulk and tail ESS (Vehtari et al., 2021), and HDIs, for many quantities at once.
 
-Draws are [..., chain, draw]. The values agree with ArviZ's, which loops over quantities in Python.
+Draws are [..., chain, draw]. For four real chains the values agree with ArviZ's, which loops over quantities in Python.
+Where each of the four is a superchain of `each` short chains laid end to end, ESS is over the real chains, and R-hat is
+nested (Margossian et al., 2024): it compares superchains, whose chains shared a start. The superchains are split once
+into their chains' earlier and later halves, which shows a drift that all share, and once as they lie.
 """
 
 from functools import cache
@@ -9,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from riskjax.inference import runtime
+from riskjax.inference.threads import in_batches
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
 HDI = 0.95
@@ -18,10 +21,11 @@ HDI = 0.95
 class Mixing(NamedTuple):
     r_hat: np.ndarray
     ess_bulk: np.ndarray
+    ess_tail: np.ndarray
 
     @property
     def converged(self) -> np.ndarray:
-        return (self.r_hat <= MAX_R_HAT) & (self.ess_bulk >= MIN_ESS)
+        return (self.r_hat <= MAX_R_HAT) & (np.minimum(self.ess_bulk, self.ess_tail) >= MIN_ESS)
 
 
 @cache
@@ -68,22 +72,37 @@ def autocorrelation_time(draws: np.ndarray) -> np.ndarray:
     return np.maximum(time, 1 / np.log10(chains * count))
 
 
-def _mixing(draws: np.ndarray) -> np.ndarray:
-    half = draws.shape[-1] // 2
-    split = np.concatenate([draws[..., :half], draws[..., -half:]], axis=1)
-    bulk = _rank_normalise(split)
-    middle = np.sort(split.reshape(len(split), -1))[:, split[0].size // 2 - 1 :][:, :2].mean(axis=1)
-    folded = _rank_normalise(np.abs(split - middle[:, None, None]))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        r_hat = np.nan_to_num(np.maximum(_r_hat(bulk), _r_hat(folded)), nan=np.inf, posinf=np.inf)
-    return np.stack([r_hat, split[0].size / autocorrelation_time(bulk)])
+def slowest_time(vectors: np.ndarray) -> float:
+    """The longest autocorrelation time among the entries of [chain, draw, entry] that vary."""
+    draws = np.moveaxis(vectors, -1, 0)
+    return float(autocorrelation_time(draws[np.ptp(draws, axis=(1, 2)) > 0]).max())
 
 
-def mixing(draws: np.ndarray) -> Mixing:
+def _mixing(draws: np.ndarray, each: int) -> np.ndarray:
+    count, superchains, _ = draws.shape
+    real = draws.reshape(count, superchains, each, -1)
+    half = real.shape[-1] // 2
+    split = np.stack([real[..., :half], real[..., -half:]], axis=2).reshape(count, -1, half)
+    low, middle, high = np.quantile(split.reshape(count, -1), [0.05, 0.5, 0.95], axis=1)[..., None, None]
+    bulk, r_hats = _rank_normalise(split), []
+    for scores in (bulk, _rank_normalise(np.abs(split - middle))):
+        as_they_lie = scores.reshape(count, superchains, 2, each, half).swapaxes(2, 3)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            r_hats += [_r_hat(one.reshape(count, 2 * superchains, -1)) for one in (scores, as_they_lie)[:each]]
+    # Rounding piles draws up at the end of a range. A tail that holds them all has nothing to mix.
+    tails = [
+        np.where(tail.all(axis=(1, 2)), 1, autocorrelation_time(tail.astype(np.float32)))
+        for tail in (split <= low, split <= high)
+    ]
+    times = np.stack([autocorrelation_time(bulk), np.maximum(*tails)])
+    return np.vstack([np.nan_to_num(np.max(r_hats, axis=0), nan=np.inf, posinf=np.inf), split[0].size / times])
+
+
+def mixing(draws: np.ndarray, each: int = 1) -> Mixing:
     """R-hat is infinite for a quantity that never moved."""
     flat = draws.reshape(-1, *draws.shape[-2:])
-    parts = runtime.in_batches(lambda part: _mixing(flat[part]), len(flat), 32)
-    return Mixing(*np.concatenate(parts, axis=1).reshape(2, *draws.shape[:-2]))
+    parts = in_batches(lambda part: _mixing(flat[part], each), len(flat), 32)
+    return Mixing(*np.concatenate(parts, axis=1).reshape(3, *draws.shape[:-2]))
 
 
 def hdi(draws: np.ndarray, mass: float = HDI) -> tuple[np.ndarray, np.ndarray]:
@@ -101,5 +120,5 @@ def describe(draws: np.ndarray) -> dict[str, np.ndarray]:
     def of(part: slice) -> np.ndarray:
         return np.stack([flat[part].mean(axis=1, dtype=float), flat[part].std(axis=1, ddof=1), *hdi(flat[part])])
 
-    values = np.concatenate(runtime.in_batches(of, len(flat), 256), axis=1)
+    values = np.concatenate(in_batches(of, len(flat), 256), axis=1)
     return dict(zip(("mean", "sd", "hdi_low", "hdi_high"), values, strict=True))

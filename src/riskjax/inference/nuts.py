@@ -19,9 +19,15 @@ from jax.flatten_util import ravel_pytree
 from numpyro.distributions import biject_to
 from numpyro.infer.util import constrain_fn, potential_energy
 
-from riskjax.inference import optimise, population, runtime
-from riskjax.inference.request import Request, Shortfall
+from riskjax.inference import optimise
+from riskjax.inference.chains import dispersed
+from riskjax.inference.compilation import compiled
+from riskjax.inference.request import Request, Round, Run, Shortfall
+from riskjax.inference.seeds import keys
 from riskjax.inference.target import CHAINS, Draws, Source, State, Target
+from riskjax.inference.threads import heed_interrupt, in_parallel
+from riskjax.population import numpyro_sites
+from riskjax.population.definition import Group
 
 CALL = 25
 # Calls in each window of warm-up, and whether the window ends with a new mass matrix.
@@ -37,21 +43,27 @@ class Chain(NamedTuple):
     averaging: Any
 
 
-def _model(target: Target) -> Callable:
-    return partial(population.model, target.population, lambda latent: target.log_likelihoods(latent[:, :, None]))
+def _model(target: Target, known: Group) -> Callable:
+    return partial(
+        numpyro_sites.model, target.population, known, lambda latent: target.log_likelihoods(latent[:, :, None])
+    )
 
 
-def _unravel(target: Target) -> tuple[int, Callable]:
-    """The length of a position, and the map from one to the model's unconstrained sites."""
+def _sites(target: Target, group: Group) -> dict[str, Array]:
+    """The model's unconstrained sites at `group`, with no correlations and everyone at their mean."""
+    values = {"coefficients": group.coefficients.ravel()} | {
+        f"sigma_{index}": own.T for index, own in enumerate(group.sigma.T)
+    }
+    prior = numpyro.handlers.seed(partial(numpyro_sites.model, target.population, group, jnp.zeros_like), 0)
+    trace = numpyro.handlers.trace(numpyro.handlers.substitute(prior, values)).get_trace()
+    free = (site for site in trace.values() if site["type"] == "sample" and not site["is_observed"])
+    return {site["name"]: biject_to(site["fn"].support).inv(site["value"]) * (site["name"] in values) for site in free}
 
-    def sites() -> dict[str, Array]:
-        prior = partial(population.model, target.population, jnp.zeros_like)
-        trace = numpyro.handlers.trace(numpyro.handlers.seed(prior, 0)).get_trace()
-        free = (site for site in trace.values() if site["type"] == "sample" and not site["is_observed"])
-        return {site["name"]: biject_to(site["fn"].support).inv(site["value"]) for site in free}
 
-    flat, unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, jax.eval_shape(sites)))
-    return len(flat), unravel
+def _log_density(target: Target, known: Group) -> tuple[Callable, Callable]:
+    """Of a position, and the map from one to the sites."""
+    unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, jax.eval_shape(partial(_sites, target, known))))[1]
+    return lambda position: -potential_energy(_model(target, known), (), {}, unravel(position)), unravel
 
 
 def _separately(target: Target, function: Callable, *arguments: Any) -> Any:
@@ -70,25 +82,15 @@ def _count(target: Target) -> int:
     return 1 if target.population.pooled else len(target.population.real)
 
 
-@runtime.compiled()
-def _start(key: Array, target: Target) -> Chain:
+@compiled()
+def _start(key: Array, target: Target, group: Group) -> Chain:
     """A dispersed point, moved by a little gradient ascent to where the first trajectories are sane."""
 
     def start(target: Target, key: Array) -> Chain:
-        size, unravel = _unravel(target)
-
-        def log_density(position: Array) -> Array:
-            return -potential_energy(_model(target), (), {}, unravel(position))
-
+        (log_density, _), centre = _log_density(target, group), ravel_pytree(_sites(target, group))[0]
         # Some models are impossible in places, so the climb starts from the best of many points.
-        centre_key, key = jax.random.split(key)
-        points = jax.random.uniform(key, (64, size), minval=-1)
-        if target.population.pooled:
-            sites = jax.vmap(unravel)(points)
-            shift = jax.random.normal(centre_key, sites["coefficients"].shape)
-            sites = {name: values - 1.5 * name.startswith("sigma") for name, values in sites.items()}
-            sites["coefficients"] = target.population.mean[None] + target.population.sd[None] * shift
-            points = jax.vmap(lambda one: ravel_pytree(one)[0])(sites)
+        size = len(centre)
+        points = centre + (centre == 0) * jax.random.uniform(key, (64, size), minval=-1)
         position = points[jnp.argmax(jnp.nan_to_num(jax.lax.map(log_density, points), nan=-jnp.inf))]
         position = optimise.ascend(log_density, position, optax.adam(0.05), 40)
         inverse_mass = jnp.ones(size) if target.population.pooled else jnp.eye(size)
@@ -98,35 +100,35 @@ def _start(key: Array, target: Target) -> Chain:
     return _separately(target, start, jax.random.split(key, _count(target)))
 
 
-@runtime.compiled()
-def _advance(key: Array, target: Target, chain: Chain, restart: Any, adapt: Any, thin: Any) -> tuple[Chain, Any, Array]:
-    """One call's draws: their positions and states, and how many transitions diverged."""
+@compiled()
+def _advance(
+    key: Array, target: Target, known: Group, chain: Chain, restart: Any, adapt: Any, thin: Any
+) -> tuple[Chain, Any, Array]:
+    """One call's draws: their positions and states, and the sums of [divergences, acceptance rates]."""
     begin, update, final = dual_averaging_adaptation(0.85)
     kernel = blackjax.nuts.build_kernel()
 
     def advance(target: Target, key: Array, chain: Chain) -> Any:
-        model, (_, unravel) = _model(target), _unravel(target)
-
-        def log_density(position: Array) -> Array:
-            return -potential_energy(model, (), {}, unravel(position))
+        model, (log_density, unravel) = _model(target, known), _log_density(target, known)
 
         def transition(count: Array, carry: Any) -> Any:
-            point, averaging, divergences = carry
+            point, averaging, sums = carry
             step_size = jnp.where(adapt, jnp.exp(averaging.log_step_size), chain.step_size)
             point, info = kernel(jax.random.fold_in(key, count), point, log_density, step_size, chain.inverse_mass)
-            return point, update(averaging, jnp.nan_to_num(info.acceptance_rate)), divergences + info.is_divergent
+            rate = jnp.nan_to_num(info.acceptance_rate)
+            return point, update(averaging, rate), sums + jnp.stack([info.is_divergent, rate])
 
         def draw(carry: Any, index: Array) -> Any:
             carry = jax.lax.fori_loop(index * thin, (index + 1) * thin, transition, carry)
-            sites = constrain_fn(model, (), {}, unravel(carry[0].position), return_deterministic=True)
-            likelihood = target.log_likelihoods(sites["latent"][:, :, None])[:, 0]
-            return carry, (carry[0].position, State(sites["latent"], likelihood, sites["group"]))
+            sites = constrain_fn(model, (), {}, unravel(carry[0].position))
+            latent, group = numpyro.handlers.substitute(model, sites)()
+            return carry, (carry[0].position, State(latent, target.log_likelihoods(latent[:, :, None])[:, 0], group))
 
         averaging = jax.tree.map(partial(jnp.where, restart), begin(chain.step_size), chain.averaging)
-        carry = blackjax.nuts.init(chain.position, log_density), averaging, jnp.int32(0)
-        (point, averaging, divergences), history = jax.lax.scan(draw, carry, jnp.arange(CALL))
+        carry = blackjax.nuts.init(chain.position, log_density), averaging, jnp.zeros(2)
+        (point, averaging, sums), history = jax.lax.scan(draw, carry, jnp.arange(CALL))
         step_size = jnp.where(adapt, final(averaging), chain.step_size)
-        return Chain(point.position, step_size, chain.inverse_mass, averaging), history, divergences
+        return Chain(point.position, step_size, chain.inverse_mass, averaging), history, sums
 
     return _separately(target, advance, jax.random.split(key, _count(target)), chain)
 
@@ -139,22 +141,24 @@ def _inverse_mass(positions: np.ndarray, dense: bool) -> np.ndarray:
     return (scatter + 5e-3 * floor) / (count + 5)
 
 
-def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarray], Shortfall, None]:
+def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None]:
     pooled = source.population.pooled
     target, slot = source.target(1 if pooled else None)
     target, rngs = jax.device_put(target), request.rng.spawn(CHAINS)
 
     def key(job: int) -> np.ndarray:
-        return runtime.keys(rngs[job])
+        return keys(rngs[job])
 
     def advance(job: int, restart: bool, adapt: bool, thin: int = 1) -> tuple[np.ndarray, State]:
-        runtime.heed_interrupt()
+        heed_interrupt()
         settings = np.bool_(restart), np.bool_(adapt), np.int32(thin)
-        chains[job], (positions, states), diverged = jax.device_get(_advance(key(job), target, chains[job], *settings))
+        chains[job], (positions, states), found = jax.device_get(
+            _advance(key(job), target, source.broad, chains[job], *settings)
+        )
         request.progress.update(CALL)
-        divergences[job] += int(diverged.sum())
+        sums[job] += found.sum(axis=0)
         latent, likelihood = (np.concatenate(part, axis=-1)[..., None, :] for part in states[:2])
-        return positions, State(latent, likelihood, states.group[0][..., None])
+        return positions, State(latent, likelihood, states.group.map(lambda part: part[0, :, None]))
 
     def warm_up(job: int) -> None:
         for calls, learns in WINDOWS:
@@ -167,17 +171,20 @@ def sample(source: Source, request: Request) -> Generator[tuple[Draws, np.ndarra
         for first in range(0, request.draws, CALL):
             draws.write(advance(job, False, False, thin)[1], slice(job, job + 1), slice(first, first + CALL))
 
-    divergences = [0] * CHAINS
-    chains = [jax.device_get(_start(key(job), target)) for job in range(CHAINS)]
-    shapes = State(*(part[0] for part in advance(0, True, False, 0)[1]))
-    request.stage("warming up", CHAINS * CALL * sum(calls for calls, _ in WINDOWS))
-    runtime.in_parallel(warm_up, range(CHAINS))
-    thin = 1
+    sums, warm_up_steps, thin = np.zeros((CHAINS, 2)), CALL * sum(calls for calls, _ in WINDOWS), 1
+    chains = [jax.device_get(_start(key(job), target, dispersed(request.rng, source))) for job in range(CHAINS)]
+    shapes = jax.tree.map(lambda part: part[0], advance(0, True, False, 0)[1])
+    request.stage("warming up", CHAINS * warm_up_steps)
+    in_parallel(warm_up, range(CHAINS))
     while True:
-        divergences[:] = [0] * CHAINS
-        draws = Draws.empty(shapes, CHAINS, request.draws)
+        sums[:], draws, steps = 0, Draws.empty(shapes, CHAINS, request.draws), thin * request.draws
         request.stage("sampling", CHAINS * request.draws)
-        runtime.in_parallel(keep, range(CHAINS))
-        request.findings["divergences"] = sum(divergences)
-        yield draws, slot
-        thin *= 2
+        in_parallel(keep, range(CHAINS))
+        divergences, accepted = sums.sum(axis=0)
+        acceptance = {"nuts": round(float(accepted / (CHAINS * steps * _count(target))), 3)}
+        yield Round(draws, slot, Run(CHAINS, warm_up_steps, steps, acceptance, divergences=int(divergences)))
+        # Shorter steps cure divergences, and thinning cures a low ESS. Either doubles the work.
+        if divergences:
+            chains[:] = [chain._replace(step_size=chain.step_size / 2) for chain in chains]
+        else:
+            thin *= 2

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from riskjax.inference import runtime
-from riskjax.inference.target import Target
+from riskjax.inference.compilation import compiled
+from riskjax.inference.target import IMPOSSIBLE, Target
+from riskjax.population.definition import Group
 
 GENERATIONS, STEPS = 350, 100
 # How far, at most, a member is drawn toward the best. More would converge sooner, and on lower hills.
@@ -56,18 +57,20 @@ def evolve(key: Array, objective: Callable[[Array], Array], points: Array, gener
     return jax.lax.scan(generation, (points, lowest), jax.random.split(key, generations))[0]
 
 
-@runtime.compiled()
-def peaks(key: Array, target: Target, starts: Array, scale: Array, prior_weight: Any) -> tuple[Array, Array]:
-    """Each person's highest point and its height, from `starts` [parameter, start, slot] in a fixed population.
+@compiled()
+def peaks(
+    key: Array, target: Target, prior: Group, starts: Array, scale: Array, prior_weight: Any
+) -> tuple[Array, Array]:
+    """Each person's highest point and its height, from `starts` [parameter, start, slot].
 
     With `prior_weight` 1 that is the MAP estimate on the latent scale, and with 0 the maximum likelihood.
     `scale` [parameter, 1, slot] sets the size of the steps.
     """
-    mean, sd = (part[0] for part in target.population.moments(target.population.broad[..., None]))
 
     def objective(standard: Array) -> Array:
-        latent = standard * scale
-        return target.log_likelihood(latent, 0) - prior_weight * sum(((latent - mean) / sd) ** 2) / 2
+        latent, groups = standard * scale, prior.map(lambda part: jnp.repeat(part[None], standard.shape[1], axis=0))
+        value = target.log_likelihood(latent, 0) + prior_weight * target.population.log_density(groups, latent[None])
+        return jnp.where(jnp.isnan(value), IMPOSSIBLE, value)
 
     points, heights = evolve(key, objective, starts / scale, GENERATIONS)
     best = jnp.take_along_axis(points, jnp.argmax(heights, axis=0)[None, None], axis=1)

@@ -8,13 +8,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from riskjax.inference import runtime
+from riskjax.inference.sweeps import Kernel
 from riskjax.inference.target import State, Target
-
-
-def slots_last(part: np.ndarray) -> np.ndarray:
-    """[session, slot, ...] as [session, ..., 1, slot], which broadcasts over chains."""
-    return np.ascontiguousarray(np.moveaxis(part, 1, -1)[..., None, :], runtime.float_type())
 
 
 class Placement:
@@ -47,6 +42,10 @@ class Placement:
 
     def target(self, target: Target) -> Target:
         return self.whole(target.with_people(self.people))
+
+    def kernel(self, kernel: Kernel) -> Kernel:
+        typed = jax.tree.map(lambda part: np.asarray(part, jax.dtypes.canonicalize_dtype(np.result_type(part))), kernel)
+        return self.whole(typed._replace(sites=self.people(typed.sites), guide=self.people(typed.guide)))
 
     def state(self, state: State) -> State:
         return State(self.people(state.latent), self.people(state.log_likelihood), self.whole(state.group))

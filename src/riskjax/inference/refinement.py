@@ -1,65 +1,42 @@
 """More moves for the few people who fall short, from each kept draw and under that draw's group.
 
-Each move leaves the posterior as it is, so the draws stay exact and become less dependent.
+Each move leaves the posterior as it is, so the draws stay exact and become less dependent. The kernel is learnt afresh,
+from many new runs of the person alone, and never sees the draws that it moves.
 """
 
 from dataclasses import replace
 
-import jax
 import numpy as np
 
-from riskjax.inference import chains, learning, runtime
-from riskjax.inference.chains import Runner
-from riskjax.inference.person_moves import Mix
-from riskjax.inference.placement import Placement
+from riskjax.inference.adaptation.warm_up import WarmUp
+from riskjax.inference.chains import CALL, Chains
+from riskjax.inference.compilation import on_cpu
 from riskjax.inference.request import Request
-from riskjax.inference.target import CHAINS, Draws, Source
+from riskjax.inference.target import CHAINS, Draws, Source, State
+from riskjax.population.definition import Group
 
-# Those who fall short are often caught on a narrow peak, which only short steps can leave.
-FINE = Mix(0.6, np.log(0.05), np.log(1.2))
-
-
-def _layout(request: Request) -> tuple[int, int]:
-    """The people, and the draws of each, that one call moves."""
-    return (1, 400) if runtime.on_cpu() else (32, CHAINS * request.draws)
+# The draws that one call moves. Every number of draws is a multiple of it.
+AT_ONCE = 200
 
 
-def prepare(source: Source, request: Request) -> None:
-    """Compile the program ahead of need, for people fitted alone."""
-    (few, at_once), rng = _layout(request), np.random.default_rng(0)
-    target, _ = source.target(at_once, people=np.arange(few))
-    states, summary = [chains.dispersed(rng, target.population, at_once)], learning.blank(target.population)
-    Runner(target, rng, Placement(), runtime.progress_bar(False)).run(
-        states, summary, None, chains.plan(0, power=[1]), 1
-    )
-
-
-def refine(
-    source: Source,
-    request: Request,
-    known: learning.Summary,
-    scouts: Draws,
-    draws: Draws,
-    slots: dict[int, int],
-    moves: int,
-) -> None:
+def refine(source: Source, request: Request, reference: Group, draws: Draws, slots: dict[int, int], moves: int) -> None:
     """Change `draws` in place. `slots` maps each person who is to move to their slot."""
-    count, (few, at_once) = draws.group[0, 0].size, _layout(request)
-    batches = np.split(np.array(list(slots)), range(few, len(slots), few))
-    request.stage(f"refining {len(slots)} people", 2 * count * len(batches))
-    for part in batches:
+    count, few = CHAINS * request.draws, 1 if on_cpu() else 32
+    groups = draws.group.map(lambda part: part.reshape(count // AT_ONCE, AT_ONCE, *part.shape[2:]))
+    request.stage(f"refining {len(slots)} people", -(-len(slots) // few) * CALL * (count + 5 * CHAINS * AT_ONCE))
+    for people in np.split(np.array(list(slots)), range(few, len(slots), few)):
         # Repeats fill the last batch, so that one size is compiled.
-        members = np.resize(part, few)
-        target, slot = source.target(at_once, people=members)
-        target, order = replace(target, population=target.population.fixed()), np.argsort(slot)
-        chosen, fresh = np.array([slots[person] for person in members[order]]), order < len(part)
-        runner = Runner(target, request.rng, Placement(), request.progress)
-        summary = jax.tree.map(lambda array, chosen=chosen: array[:, chosen], known)
-        own = draws.of_slots(chosen)
-        for _ in range(2):
-            summary = learning.learn(target.population, summary, own, scouts.of_slots(chosen), afresh=True)
-            states = [own.states(indices) for indices in np.arange(count).reshape(-1, at_once)]
-            moved = runner.run(states, summary, None, chains.plan(moves // 2, FINE, power=[1]), 1)
-            own = Draws(*(new.reshape(old.shape) for new, old in zip(moved, own, strict=True)))
-        draws.latent[:, :, chosen[fresh]] = own.latent[:, :, fresh]
-        draws.log_likelihood[:, chosen[fresh]] = own.log_likelihood[:, fresh]
+        people = np.resize(people, few)
+        chains = Chains(source, request._replace(devices=()), AT_ONCE, people, group_known=True)
+        own = np.array([slots[person] for person in people[np.argsort(chains.slot)]])
+        warm = WarmUp(chains, reference, reference, replace(request.config, window=4 * request.config.window))
+        warm.learn_sites()
+
+        latent, likelihood = (
+            np.moveaxis(part[..., own, :, :].reshape(*part.shape[:-3], few, -1, AT_ONCE), -2, 0).mT
+            for part in draws[:2]
+        )
+        states = [State(*parts[:2], Group(*parts[2:])) for parts in zip(latent, likelihood, *groups, strict=True)]
+        moved, _ = chains.run(states, warm.kernel._replace(moves=-(-moves // CALL)), CALL)
+        for kept, new in zip(draws[:2], moved[:2], strict=True):
+            kept[..., own, :, :] = new[..., -1].reshape(*new.shape[:-2], *kept.shape[-2:])

@@ -1,6 +1,5 @@
-"""The compiled program of the blocked sampler: one program serves exploration, warm-up and sampling."""
+"""The blocked sampler's kernels composed into sweeps. One compiled program serves warm-up and sampling."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,98 +7,129 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from riskjax.inference import group_moves, person_moves, runtime
-from riskjax.inference.group_moves import Carry
-from riskjax.inference.person_moves import Mix, Proposal
+from riskjax.inference.compilation import compiled
+from riskjax.inference.kernels import coefficients, covariance, noise, people, spreads, transport
+from riskjax.inference.sites import Sites
 from riskjax.inference.target import State, Target
 
-# The group's moves number their keys from here, clear of the people's.
-GROUP_USES = 1000
-# At the first size, three steps in four are fresh draws. The rest lead a chain out of a heavy tail.
-# A step of the whole group at once needs more of those.
-LONGEST_STEP, LONGEST_FLOW = 3, 1.5
+# The keys of the group's kernels are numbered from here, clear of the people's.
+GROUP_USES = 1 << 30
 
 
-class Plan(NamedTuple):
-    """What one call does.
+class Kernel(NamedTuple):
+    """All that a sweep depends on. Only adaptation changes it, and only between calls.
 
     Attributes:
-        power: [draw]: of the likelihood, on the way to each draw.
-        sweeps: Between draws.
-        free: Whether the group moves.
-        carries: How many moves that carry the people there are in four sweeps.
-        adapt: The rate at which those moves' steps are tuned; 0 while draws are kept.
+        sites, mix, moves: The people's proposals, and how many each person gets in a sweep.
+        sweeps: Between kept draws.
+        group_moves: Whether the group moves at all.
+        transports, guide, steps: The mean number of transport moves in a sweep, the sites that people follow in
+            one, and the group's steps.
     """
 
-    power: Any
-    sweeps: Any
-    mix: Mix
-    free: Any
-    carries: Any
-    adapt: Any
+    sites: Sites
+    mix: people.Mix
+    moves: int
+    sweeps: int
+    group_moves: bool
+    overrelaxation: float
+    transports: float
+    guide: Sites | None
+    steps: transport.Steps | None
 
 
-def stream(seed: Array, count: Any, use: Any) -> Array:
-    """A key for each use in each sweep. Threefry needs its keys only to differ, which saves hashing them."""
-    return jax.random.wrap_key_data(seed + jnp.stack([jnp.uint32(count), jnp.uint32(use)]), impl="threefry2x32")
+class Counts(NamedTuple):
+    """Sums of the kernels' infos. `group` is [kernel, chain], for the kernels given the people."""
+
+    people: people.Info
+    group: Array
+    transport: transport.Info | None
+
+
+def added(counts: Any, info: Any) -> Any:
+    return jax.tree.map(jnp.add, counts, info)
+
+
+def total(counts: list[Counts]) -> Counts:
+    return jax.tree.map(lambda *parts: np.sum(parts, axis=0), *counts)
+
+
+def group_kernels(target: Target) -> list[str]:
+    """With one session and one group, `covariance` leaves `spreads` nothing more to move."""
+    population, prior = target.population, target.population.prior
+    if prior is None:
+        return []
+    several = population.sessions * len(population.member) > 1
+    return ["coefficients"] + ["spreads"] * (several or not prior.correlated) + ["covariance"] * prior.correlated
 
 
 def move_group(
-    seed: Array, count: Any, target: Target, carry: Carry, moves: Any, adapt: Any, state: State, step: Array
-) -> tuple[State, Array]:
-    """The first of the `moves` is given the people, and the rest carry them. Returns the state and tuned steps."""
-    _, parameters, chains = state.group.shape
-    given = group_moves.noise_size(target.population) * parameters
+    seed: Array, count: Array, target: Target, kernel: Kernel, state: State, counts: Counts
+) -> tuple[State, Counts]:
+    population, keys = target.population, [noise.stream(seed, count, GROUP_USES + use) for use in range(3)]
+    state, accepted = coefficients.step(keys[0], state, population, kernel.overrelaxation)
+    scatter, moved = population.scatter(state.group, state.latent), [accepted]
+    if "spreads" in group_kernels(target):
+        state, accepted = spreads.step(keys[1], state, population, scatter)
+        moved.append(accepted)
+    if "covariance" in group_kernels(target):
+        state, accepted = covariance.step(keys[2], state, population, scatter, kernel.overrelaxation)
+        moved.append(accepted)
 
-    longest = np.full(step.shape, LONGEST_STEP, step.dtype)
-    longest[group_moves.FLOWING] = LONGEST_FLOW
+    def carry(turn: Array, chains: tuple) -> tuple:
+        assert kernel.guide and kernel.steps
+        key = noise.stream(seed, count, GROUP_USES + 3 + turn)
+        state, info = transport.step(key, chains[0], target, kernel.guide, kernel.steps)
+        return state, added(chains[1], info)
 
-    def move(turn: Array, chain: tuple[State, Array]) -> tuple[State, Array]:
-        key = stream(seed, count, GROUP_USES + turn)
-        uniform = person_moves.uniforms(key, (max(given, carry.factor.shape[-1] + 3) + 1, chains), step.dtype)
-        noise = jax.lax.erf_inv(2 * uniform[1:] - 1) * 2**0.5
-
-        def given_people(state: State, step: Array) -> tuple[State, Array]:
-            own = noise[:given].reshape(-1, parameters, chains)
-            return group_moves.given_people(own, target.population, state), step
-
-        def with_people(state: State, step: Array) -> tuple[State, Array]:
-            own = noise[: carry.factor.shape[-1] + 3]
-            state, direction, accepted = group_moves.carrying_people(own, uniform[0], target, carry, step, state)
-            step *= jnp.exp(adapt * (direction * (accepted[None] - 0.3)).mean(axis=1))
-            return state, jnp.minimum(step, longest)
-
-        return jax.lax.cond(turn == 0, given_people, with_people, *chain)
-
-    return jax.lax.fori_loop(0, moves, move, (state, step))
+    turns = jnp.diff(((count + jnp.arange(2)) * kernel.transports).astype(jnp.int32))[0]
+    state, carried = jax.lax.fori_loop(0, turns, carry, (state, counts.transport))
+    return state, Counts(counts.people, counts.group + jnp.stack(moved), carried)
 
 
-@runtime.compiled()
-def advance(
-    seed: Array, target: Target, proposal: Proposal, carry: Any, plan: Plan, state: State, step: Array
-) -> tuple[Array, State]:
-    """The tuned steps, and the plan's draws. An unpooled posterior needs no `carry`."""
-    population = target.population
+def no_counts(target: Target, kernel: Kernel, state: State) -> Counts:
+    def zeros(*shape: int) -> Array:
+        return jnp.zeros(shape, jnp.int32)
 
-    def sweep(power: Array, count: Array, chains: tuple[State, Array]) -> tuple[State, Array]:
-        state, step = chains
+    chains, slots = state.latent.shape[2:]
+    carried = None if kernel.steps is None else transport.Info(*[zeros(len(kernel.steps.size), chains)] * 2)
+    return Counts(people.Info(*[zeros(chains, slots)] * 2), zeros(len(group_kernels(target)), chains), carried)
 
-        def in_session(session: Any, state: State) -> State:
-            key = stream(seed, count, session)
-            return person_moves.move(key, target, proposal, plan.mix, power, session, state)
 
-        sessions = population.sessions
-        state = in_session(0, state) if sessions == 1 else jax.lax.fori_loop(0, sessions, in_session, state)
-        if not population.pooled:
-            return state, step
-        carries = (count + 1) * plan.carries // 4 - count * plan.carries // 4
-        return move_group(seed, count, target, carry, jnp.where(plan.free, 1 + carries, 0), plan.adapt, state, step)
+@compiled()
+def advance(seed: Array, target: Target, kernel: Kernel, powers: Array, state: State) -> tuple[State, Counts]:
+    """A draw for each of `powers`, to which the people's kernel raises the likelihood on the way there."""
+    sessions = target.population.sessions
 
-    def draw(chains: Any, inputs: Any) -> Any:
-        index, power = inputs
-        chains = jax.lax.fori_loop(index * plan.sweeps, (index + 1) * plan.sweeps, partial(sweep, power), chains)
+    def sweep(power: Array, count: Array, chains: tuple[State, Counts]) -> tuple[State, Counts]:
+        def in_session(session: Array, chains: tuple) -> tuple:
+            latent, _, group = chains[0]
+            prior = target.population.given_other_sessions(group, group.precision(), latent, session)
+            given = people.Conditional.of(kernel.sites.of_session(session), *prior)
+
+            def move(turn: Array, chains: tuple) -> tuple:
+                key = noise.stream(seed, count, turn * sessions + session)
+                state, info = people.step(key, chains[0], target, session, given, kernel.mix, power)
+                return state, added(chains[1], info)
+
+            return jax.lax.fori_loop(0, kernel.moves, move, chains)
+
+        state, counts = chains
+        state, moved = jax.lax.fori_loop(0, sessions, in_session, (state, counts.people))
+        chains = state, counts._replace(people=moved)
+        if not target.population.pooled:
+            return chains
+        return jax.lax.cond(
+            kernel.group_moves, lambda: move_group(seed, count, target, kernel, *chains), lambda: chains
+        )
+
+    def draw(chains: tuple[State, Counts], inputs: tuple[Array, Array]) -> tuple[tuple[State, Counts], State]:
+        first, power = inputs
+        chains = jax.lax.fori_loop(
+            first, first + kernel.sweeps, lambda count, chains: sweep(power, count, chains), chains
+        )
         return chains, chains[0]
 
-    indices = jnp.arange(len(plan.power), dtype=jnp.int32)
-    (_, step), history = jax.lax.scan(draw, (state, step), (indices, plan.power))
-    return step, history
+    firsts = jnp.arange(len(powers), dtype=jnp.int32) * kernel.sweeps
+    (_, counts), history = jax.lax.scan(draw, (state, no_counts(target, kernel, state)), (firsts, powers))
+    return history, counts

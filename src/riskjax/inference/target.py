@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from riskjax.inference.population import Population
+from riskjax.population.definition import Group, Population
 
 # Impossible values get this log-likelihood, so that a chain that starts among them can walk out.
+# NaN stays NaN: kernels reject it, and count it.
 IMPOSSIBLE = -1e30
 CHAINS = 4
 
@@ -61,7 +62,7 @@ class Target:
 
     def log_likelihood(self, latent: Array, session: Any) -> Array:
         value = _person_by_person(self.function, latent, (self.shared, self.columns), session)
-        return jnp.where(value > IMPOSSIBLE, value, IMPOSSIBLE)
+        return jnp.where(value < IMPOSSIBLE, IMPOSSIBLE, value)
 
     def log_likelihoods(self, latent: Array) -> Array:
         """Of every session: [session, chain, slot]."""
@@ -77,6 +78,14 @@ class Source(Protocol):
     def population(self) -> Population:
         """With people in their own order, and no spare slots."""
 
+    @property
+    def broad(self) -> Group:
+        """A population wide enough to explore under. People who are fitted alone keep it."""
+
+    @property
+    def typical(self) -> Group:
+        """A population like those met before."""
+
     def target(
         self,
         chains: int | None,
@@ -91,49 +100,50 @@ class Source(Protocol):
 
 
 class State(NamedTuple):
-    """Where the chains are. With a draw axis in front of each field, where they have been."""
+    """Where the chains are. With a draw axis in front of each array, where they have been.
+
+    Attributes:
+        latent: [session, parameter, chain, slot].
+        log_likelihood: [session, chain, slot].
+        group: With a leading axis of chains.
+    """
 
     latent: Any
     log_likelihood: Any
-    group: Any
+    group: Group
+
+
+def accept(accepted: Array, proposed: Group, present: Group) -> Group:
+    return jax.tree.map(jax.vmap(jnp.where), Group(*[accepted] * len(present)), proposed, present)
 
 
 class Draws(NamedTuple):
-    """Kept draws, with (chain, draw) last so that each quantity's draws are adjacent.
+    """Kept draws. Each person's are adjacent.
 
     Attributes:
         latent: [session, parameter, slot, chain, draw].
         log_likelihood: [session, slot, chain, draw].
-        group: [entry, parameter, chain, draw].
+        group: With leading axes [chain, draw].
     """
 
     latent: np.ndarray
     log_likelihood: np.ndarray
-    group: np.ndarray
+    group: Group
 
     @classmethod
     def empty(cls, state: State, chains: int, draws: int) -> "Draws":
-        sessions, parameters, _, slots = state.latent.shape
-        shapes = (sessions, parameters, slots), (sessions, slots), state.group.shape[:2]
-        return cls(*(np.empty((*shape, chains, draws), state.latent.dtype) for shape in shapes))
+        (sessions, parameters, _, slots), dtype = state.latent.shape, state.latent.dtype
+        latent, likelihood = (
+            np.empty((*shape, slots, chains, draws), dtype) for shape in ((sessions, parameters), (sessions,))
+        )
+        return cls(latent, likelihood, state.group.map(lambda part: np.empty((chains, draws, *part.shape[1:]), dtype)))
 
     def write(self, history: State, chains: slice, draws: slice) -> None:
-        latent, log_likelihood, group = (np.asarray(part) for part in history)
-        self.latent[..., chains, draws] = latent.transpose(1, 2, 4, 3, 0)
-        self.log_likelihood[..., chains, draws] = log_likelihood.transpose(1, 3, 2, 0)
-        self.group[..., chains, draws] = group.transpose(1, 2, 3, 0)
+        self.latent[..., chains, draws] = history.latent.transpose(1, 2, 4, 3, 0)
+        self.log_likelihood[..., chains, draws] = history.log_likelihood.transpose(1, 3, 2, 0)
+        for own, part in zip(self.group, history.group, strict=True):
+            own[chains, draws] = part.swapaxes(0, 1)
 
-    def of_slots(self, slots: Any) -> "Draws":
-        return Draws(self.latent[:, :, slots], self.log_likelihood[:, slots], self.group)
-
-    def thinned(self, every: int) -> "Draws":
-        return Draws(*(part[..., ::every] for part in self))
-
-    def states(self, chosen: Any) -> State:
-        """The draws `chosen` from all chains laid end to end, each as a chain of its own."""
-        latent, log_likelihood, group = (part.reshape(*part.shape[:-2], -1)[..., chosen] for part in self)
-        return State(latent.mT, log_likelihood.mT, group)
-
-    def grouped(self) -> "Draws":
-        """As four chains, each made of independent short chains laid end to end."""
-        return Draws(*(part.reshape(*part.shape[:-2], CHAINS, -1) for part in self))
+    def along_draws(self) -> list[np.ndarray]:
+        """Views of every array, with [chain, draw] last."""
+        return [self.latent, self.log_likelihood, *(np.moveaxis(part, (0, 1), (-2, -1)) for part in self.group)]

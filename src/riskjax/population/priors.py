@@ -1,29 +1,44 @@
-"""A fit's priors: the agent's own, with the user's changes, and the population that they define."""
+"""A fit's priors: the agent's own or the published ones, with the user's changes, and the population they define."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from riskjax.agents.agent import Agent
 from riskjax.errors import InputError
-from riskjax.inference import runtime
-from riskjax.inference.population import Population
-from riskjax.parameters import Prior, normal
-from riskjax.population.design import Design
+from riskjax.parameters import Prior
+from riskjax.population.definition import Group, Hyperprior
 
+PUBLISHED = "hbayesdm"
+Changes: TypeAlias = Mapping[str, Mapping[str, Any]]
+# What a user may give: nothing, the published model's name, changes, or that name and then changes.
+Choice: TypeAlias = str | Changes | Sequence[str | Changes] | None
 # For each parameter: "mu", "sigma" and "effect" (priors) and "lkj" (a number), or "unpooled" alone.
-Priors = dict[str, dict[str, Any]]
+Settled: TypeAlias = dict[str, dict[str, Any]]
 
 
-def settle(agent: Agent, changes: Mapping[str, Mapping[str, Any]] | None, *, pooled: bool) -> Priors:
-    """`changes` maps a parameter's name, or "*" for all, to the priors that replace its own."""
-    priors: Priors = {
-        one.name: {"mu": one.mu, "sigma": one.sigma, "effect": normal(0, one.mu.arguments[1]), "lkj": 1.0}
-        if pooled
-        else {"unpooled": one.unpooled}
-        for one in agent.parameters
-    }
+def split(choice: Choice) -> tuple[bool, Changes]:
+    """Whether the published model is asked for, and the changes to it or to the default."""
+    parts = list(choice) if isinstance(choice, list | tuple) else [] if choice is None else [choice]
+    published = parts[:1] == [PUBLISHED]
+    changes, *extra = parts[published:] or [{}]
+    if extra or not isinstance(changes, Mapping):
+        raise InputError(
+            f'priors is {choice!r}. Give "{PUBLISHED}", a dict of changes by parameter, or a list of both.'
+        )
+    return published, changes
+
+
+def settle(agent: Agent, choice: Choice, *, pooled: bool) -> Settled:
+    """The changes map a parameter's name, or "*" for all, to the priors that replace its own."""
+    published, changes = split(choice)
+    priors: Settled = {}
+    for one in agent.parameters:
+        mu, sigma, effect, unpooled = one.published if published else one.priors
+        priors[one.name] = (
+            {"mu": mu, "sigma": sigma, "effect": effect, "lkj": 1.0} if pooled else {"unpooled": unpooled}
+        )
     for name, parts in sorted((changes or {}).items(), key=lambda item: item[0] != "*"):
         if name != "*" and name not in priors:
             raise InputError(f"priors: {agent.name} has no parameter {name!r}. It has {', '.join(priors)}.")
@@ -54,63 +69,46 @@ def _checked(label: str, part: str, value: Any) -> Any:
     return prior
 
 
-def as_text(priors: Priors) -> dict[str, dict[str, str]]:
+def as_text(priors: Settled) -> dict[str, dict[str, str]]:
     return {name: {part: str(value) for part, value in parts.items()} for name, parts in priors.items()}
 
 
-def _population(sigma_priors: tuple[Prior, ...] | None, **arrays: Any) -> Population:
-    typed = {name: np.asarray(values, runtime.float_type()) for name, values in arrays.items()}
-    return Population(**typed, sigma_priors=sigma_priors)
+def from_text(texts: dict[str, dict[str, str]]) -> Settled:
+    return {name: {part: _checked(name, part, text) for part, text in parts.items()} for name, parts in texts.items()}
 
 
-def fixed_population(mean: np.ndarray, sd: np.ndarray, people: int) -> Population:
-    """One session of people who each have this normal prior."""
-    ones, each = np.ones(people), np.ones(len(mean))
-    by_person = {"design": ones[None, None], "member": ones[None], "real": ones}
-    by_parameter = {"mean": [mean], "sd": [sd], "used": [each], "concentration": each, "scales": each}
-    return _population(None, **by_person, **by_parameter, broad=[mean, sd], typical=[mean, sd])
+def alone(priors: Settled) -> Group:
+    """The fixed population of people who are fitted alone."""
+    mean, sd = np.array([parts["unpooled"].arguments for parts in priors.values()], float).T
+    return Group.independent(mean[None], sd[None, None])
 
 
-def unpooled_population(priors: Priors, people: int) -> Population:
-    mean, sd = np.array([parts["unpooled"].arguments for parts in priors.values()]).T
-    return fixed_population(mean, sd, people)
-
-
-def _inside(prior: Prior, wanted: float) -> float:
-    """An SD to start from, inside its prior's support."""
-    if prior.family != "Uniform":
-        return wanted
-    low, high = prior.arguments
-    return float(np.clip(wanted, 0.7 * low + 0.3 * high, 0.3 * low + 0.7 * high))
-
-
-def pooled_population(agent: Agent, priors: Priors, design: Design) -> Population:
-    sessions, effects, people = design.matrix.shape
-    kinds = ["mu"] * sessions + ["effect"] * effects
-    mean, sd = np.array([[parts[kind].arguments for kind in kinds] for parts in priors.values()]).T
-    groups, (usual_mean, usual_sd) = (
-        max(len(design.groups), 1),
-        np.array([one.typical for one in agent.parameters]).T,
-    )
-
-    def start(means: Any, sds: Any) -> np.ndarray:
-        spread = [_inside(parts["sigma"], value) for parts, value in zip(priors.values(), sds, strict=True)]
-        rows = [*means, *mean[sessions:], *[spread] * (groups * sessions)]
-        return np.vstack([rows, np.zeros((sessions * (sessions - 1) // 2, len(priors)))])
-
-    return _population(
+def hyperprior(
+    priors: Settled, sessions: int, used: np.ndarray, correlation: np.ndarray, correlated: bool
+) -> Hyperprior:
+    """`used` [effect, parameter] says which effects each has, and `correlation` is that of the effects' prior."""
+    kinds, size = ["mu"] * sessions + ["effect"] * len(used), len(priors)
+    mean, sd = np.array([[parts[kind].arguments for kind in kinds] for parts in priors.values()], float).T
+    used, whole = np.vstack([np.ones((sessions, size)), used]), np.eye(len(kinds))
+    whole[sessions:, sessions:] = correlation
+    correlations = np.where(np.outer(used, used), np.kron(whole, np.eye(size)), np.eye(used.size))
+    return Hyperprior(
+        mean * used,
+        np.linalg.inv(correlations) / np.outer(sd, sd),
+        used,
+        np.array([parts["lkj"] for parts in priors.values()]),
         tuple(parts["sigma"] for parts in priors.values()),
-        design=np.concatenate([np.repeat(np.eye(sessions)[..., None], people, axis=2), design.matrix], axis=1),
-        member=design.group_of == np.arange(groups)[:, None],
-        real=np.ones(people),
-        mean=mean,
-        sd=sd,
-        used=np.vstack([np.ones((sessions, len(priors))), design.used]),
-        concentration=[parts["lkj"] for parts in priors.values()],
-        scales=[abs(one.link(np.zeros(1))[0]) < 1e-9 for one in agent.parameters],
-        broad=start(
-            mean[:sessions],
-            [(one.mu if one.below_fastest else one.unpooled).arguments[1] for one in agent.parameters],
-        ),
-        typical=start([usual_mean] * sessions, usual_sd),
+        correlated and size > 1,
     )
+
+
+def starts(agent: Agent, prior: Hyperprior, sessions: int, groups: int) -> tuple[Group, Group]:
+    """A population wide enough to look for people's modes under, and a typical one."""
+    mean, sd = np.array([one.typical for one in agent.parameters], float).T
+    wide = [(one.priors.mu if one.below_fastest else one.priors.unpooled).arguments for one in agent.parameters]
+
+    def group(mean: np.ndarray, sd: np.ndarray) -> Group:
+        coefficients = np.vstack([np.tile(mean, (sessions, 1)), prior.mean[sessions:]])
+        return Group.independent(coefficients, np.tile(sd, (groups, sessions, 1)))
+
+    return group(*np.array(wide, float).T), group(mean, sd)

@@ -5,7 +5,7 @@ from dataclasses import fields
 from riskjax.analysis.comparison import distinct, file_stems
 from riskjax.analysis.recovery import Recovery
 from riskjax.analysis.retesting import Retest
-from riskjax.fitting.posterior import Setup
+from riskjax.fitting.setup import Setup
 
 _PAGE = ["diagnostics.json", "report.html"]
 

@@ -19,7 +19,8 @@ from riskjax.analysis.retesting import Retest
 from riskjax.cohort import Cohort
 from riskjax.fitting import storage
 from riskjax.fitting.result import Fit
-from riskjax.inference import runtime
+from riskjax.fitting.settings import Settings
+from riskjax.inference.threads import in_parallel
 from riskjax.io import files, write_csv
 from riskjax.report import account, fit_charts, methods, page, study_charts
 from riskjax.report.page import Block
@@ -43,11 +44,11 @@ def _write(folder: Path, tables: dict[str, pd.DataFrame], diagnostics: Any = Non
         (folder / "report.html").write_text(html, "utf-8")
 
 
-def _inputs(folder: str | PathLike, data: Cohort, *settings: dict[str, Any]) -> list[Path]:
+def _inputs(folder: str | PathLike, data: Cohort, *settings: Settings) -> list[Path]:
     """What may have been read from the folder. A cohort knows its files by name alone."""
     names = data.trials["file"].unique() if "file" in data.trials else ()
     trials = [path for name in names for path in (Path(folder, name), Path(name))]
-    return [*trials, *(Path(path) for one in settings for path in one.get("covariate_files", ()))]
+    return [*trials, *(Path(path) for one in settings for path in one["covariate_files"])]
 
 
 def _tables(fit: Fit) -> dict[str, pd.DataFrame]:
@@ -107,7 +108,7 @@ def _closing(fit: Fit) -> dict[str, list[Block]]:
         "Chance level": _at_chance(fit),
         "Convergence": [fit_charts.trace(fit)],
         "Priors": [fit_charts.priors(fit)] if fit.pooled else [],
-        "Data": [*fit.data.notes, *fit.settings.get("account", ()), *_unscored(fit.agent, fit.data)],
+        "Data": [*fit.data.notes, *fit.settings["account"], *_unscored(fit.agent, fit.data)],
         "Methods": [methods.paragraph(fit.settings), methods.priors_table(fit.settings)],
     }
 
@@ -151,7 +152,7 @@ def write_fit(
 
     with files.new_folder(folder, overwrite=overwrite, inputs=_inputs(folder, fit.data, fit.settings)) as place:
         # The checks spend most of their time compiling, which leaves a core free for the rest.
-        checks, (tables, closing) = runtime.in_parallel(operator.call, [partial(_checks, fit), rest])
+        checks, (tables, closing) = in_parallel(operator.call, [partial(_checks, fit), rest])
         _write(place, tables | (also or {}), fit.diagnostics, _fit_page(fit, tables, checks, closing))
 
 

@@ -50,8 +50,8 @@ class Points:
             distances.append(((self.white - seed) ** 2).sum(axis=1))
         return (np.argmin(distances, axis=0)[:, None] == np.arange(components)[:, None]).astype(np.float32)
 
-    def shares(self, mixture: Mixture) -> np.ndarray:
-        """The E step: each component's share of each point."""
+    def shares(self, mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:
+        """The E step: each component's share of each point, and the mixture's log density there, up to a constant."""
         inverse = self.inverse[:, None]
         mean = (inverse @ (mixture.mean - self.origin[:, None])[..., None])[..., 0]
         covariance = inverse @ mixture.covariance @ inverse.mT
@@ -60,14 +60,23 @@ class Points:
         constant = np.log(mixture.weight) - (np.linalg.slogdet(covariance)[1] + (linear * mean).sum(-1)) / 2
         quadratic = -precision[..., self.rows, self.columns] * np.where(self.rows == self.columns, 0.5, 1)
         shares = np.concatenate([constant[..., None], linear, quadratic], axis=-1).astype(np.float32) @ self.terms
-        shares -= shares.max(axis=1, keepdims=True)
+        top = shares.max(axis=1, keepdims=True)
+        shares -= top
         # The floor keeps denormal numbers, which are slow, out of the products.
         np.exp(np.maximum(shares, -30, out=shares), out=shares)
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
+        total = shares.sum(axis=1, keepdims=True)
+        shares /= total
+        return shares, (top + np.log(total))[:, 0]
 
-    def maximise(self, shares: np.ndarray, shrinkage: float) -> Mixture:
-        """The M step. Each covariance also gets `shrinkage` (a share of all weight) of the pooled one."""
+    def reweight(self, log_ratio: np.ndarray) -> None:
+        """By the square root of a truncated importance ratio, which is safe to repeat (Ionides, 2008)."""
+        log_ratio = log_ratio - np.median(log_ratio[:, ::8], axis=1, keepdims=True)
+        self.weight *= np.exp(np.clip(log_ratio, -3, 2) / 2)[:, None]
+        self.weight /= self.weight.sum(axis=2, keepdims=True)
+
+    def maximise(self, shares: np.ndarray) -> Mixture:
+        """The M step. Each covariance is shrunk toward the pooled one, by three points for each dimension."""
+        shrinkage = 3 * self.size / shares.shape[-1]
         sums = ((shares * self.weight) @ self.terms.mT).astype(float)
         weight = sums[..., 0] + 1e-6
         mean = sums[..., 1 : 1 + self.size] / weight[..., None]

@@ -1,0 +1,101 @@
+"""Learning people's sites: fit a Gaussian mixture to their draws under a fixed population, and divide that out."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from riskjax.arrays import float_type
+from riskjax.inference.adaptation.mixture import Mixture, Points
+from riskjax.inference.config import Config
+from riskjax.inference.sites import Sites
+from riskjax.inference.target import Draws
+from riskjax.inference.threads import in_batches
+from riskjax.population.definition import Group, Population
+
+
+class Sample(NamedTuple):
+    """Points [session, parameter, slot, point], with their log-likelihoods and weights [session, slot, point]."""
+
+    latent: np.ndarray
+    log_likelihood: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, draws: Draws, most: int, weight: float) -> "Sample":
+        """At most `most` of the draws, evenly spaced and ending at each chain's last, with `weight` in all."""
+        chains, count = draws.latent.shape[-2:]
+        chosen = np.arange(count - 1, -1, -count * chains // most)
+        latent, log_likelihood = (part[..., chosen].reshape(*part.shape[:-2], -1) for part in draws[:2])
+        return cls(latent, log_likelihood, np.full_like(log_likelihood, weight / latent.shape[-1]))
+
+
+def flat(sessions: int, size: int, components: int, slots: int) -> Sites:
+    """Sites that say nothing, so that every proposal is the population."""
+    shapes = (), (size,), (size,), (size, size)
+    return Sites(*(np.zeros((sessions, *shape, components, 1, slots), float_type()) for shape in shapes))
+
+
+def covering(groups: Group) -> Group:
+    """One population, with independent sessions, that has the spread of all of `groups` [chain, draw] together."""
+    groups = groups.map(lambda part: part.reshape(-1, *part.shape[2:]).astype(float))
+    means = (groups.coefficients - groups.coefficients.mean(axis=0))[:, None, : groups.sigma.shape[2]]
+    factor = groups.sigma[..., None] * groups.correlation[:, None, None]
+    covariance = (factor @ factor.mT + means[..., None] * means[..., None, :]).mean(axis=0)
+    sigma = np.sqrt(np.einsum("gspp->gsp", covariance))
+    correlation = (covariance / sigma[..., None] / sigma[..., None, :]).mean(axis=(0, 1))
+    group = Group.independent(groups.coefficients.mean(axis=0), sigma)
+    return group._replace(correlation=np.linalg.cholesky(correlation))
+
+
+def _fitted(points: Points, log_density: np.ndarray, config: Config) -> tuple[Mixture, np.ndarray]:
+    """Expectation-maximisation, with the weights moved toward those of importance sampling (Cappé et al., 2008)."""
+    shares = points.far_apart(config.components)
+    for turn in range(-8, 2 * config.reweightings):
+        mixture = points.maximise(shares)
+        shares, fitted = points.shares(mixture)
+        if turn >= 0 and turn % 2 == 0:
+            points.reweight(log_density - fitted)
+    return mixture, points.information(mixture, shares)
+
+
+def _divided(mixture: Mixture, mean: np.ndarray, root: np.ndarray) -> Sites:
+    """For mixtures [unit, component, ...] of standard scores under populations (`mean`, `root`)."""
+    inverse, (variances, axes) = np.linalg.inv(root), np.linalg.eigh(mixture.covariance)
+    # A likelihood cannot widen a population, and a site that did might leave a later one improper.
+    variances, axes = np.minimum(variances, 1), inverse.mT[:, None] @ axes
+    height = np.log(mixture.weight) + ((mixture.mean**2).sum(axis=-1) - np.log(variances).sum(axis=-1)) / 2
+    precision = (axes * (1 / variances - 1)[..., None, :]) @ axes.mT
+    return Sites(height, mean[:, None] + mixture.mean @ root.mT, mixture.mean @ inverse, precision)
+
+
+def learn(population: Population, group: Group, samples: list[Sample], config: Config) -> tuple[Sites, Sites]:
+    """From samples of people under about `group`: their mixtures, and for transport one site with the mean curvature."""
+    sessions, size = group.sigma.shape[1:]
+    means = population.mean(group.map(lambda part: part[None]))[:, :, 0].mT
+    roots = group.sigma[population.member.argmax(axis=0)].swapaxes(0, 1)[..., None] * group.correlation
+
+    def of(slots: slice) -> tuple[Sites, Sites]:
+        latent, log_likelihood, weight = (
+            np.concatenate([one[..., slots, :] for one in parts], axis=-1) for parts in zip(*samples, strict=True)
+        )
+        mean, root, count = means[:, slots].reshape(-1, size), roots[:, slots].reshape(-1, size, size), weight.shape[-1]
+        offsets = latent.swapaxes(1, 2).reshape(-1, size, count) - mean[..., None].astype(latent.dtype)
+        scores = np.linalg.inv(root).astype(latent.dtype) @ offsets
+        points = Points(scores, weight.reshape(-1, count))
+        mixture, information = _fitted(points, log_likelihood.reshape(-1, count) - (scores**2).sum(axis=1) / 2, config)
+        single = Mixture(np.ones((len(mean), 1)), points.origin[:, None], np.linalg.inv(information)[:, None])
+        prior = Mixture(config.defensive * single.weight, 0 * single.mean, np.eye(size) + 0 * single.covariance)
+        if config.guide == "flat":
+            single = prior
+        if config.guide == "moments":
+            single = single._replace(covariance=points.spread[:, None])
+        mixture = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), mixture, prior)
+        both = _divided(mixture, mean, root), _divided(single, mean, root)
+        return jax.tree.map(lambda part: part.reshape(sessions, -1, *part.shape[1:]), both)
+
+    def laid_out(*pieces: np.ndarray) -> np.ndarray:
+        people_last = np.moveaxis(np.concatenate(pieces, axis=1), (2, 1), (-2, -1))
+        return np.ascontiguousarray(people_last[..., None, :], float_type())
+
+    return jax.tree.map(laid_out, *in_batches(of, len(population.real), max(32 // sessions, 1)))

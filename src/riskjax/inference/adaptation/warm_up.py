@@ -1,0 +1,106 @@
+"""Warm-up: windows of draws, after each of which the kernel is learnt anew. No chain is ever dropped or restarted."""
+
+import numpy as np
+
+from riskjax.inference import diagnostics
+from riskjax.inference.adaptation import sites, steps
+from riskjax.inference.adaptation.sites import Sample
+from riskjax.inference.chains import CALL, Chains
+from riskjax.inference.config import Config
+from riskjax.inference.kernels.people import Mix
+from riskjax.inference.sweeps import Counts, Kernel
+from riskjax.inference.target import CHAINS, Draws, State
+from riskjax.population import coordinates
+from riskjax.population.definition import Group
+
+# Scouts raise the likelihood to these powers in turn, and walk in steps of many sizes.
+COOLING, SCOUTING = np.r_[0, np.geomspace(0.02, 1, CALL - 4), 1, 1, 1], Mix(0.1, np.log(0.02), np.log(1.5))
+
+
+def first_kernel(chains: Chains, typical: Group, config: Config) -> Kernel:
+    """Before anything is known: people are proposed from the population, and follow it in full."""
+    (sessions, size), slots, prior = typical.sigma.shape[1:], len(chains.population.real), chains.population.prior
+    mix = Mix(config.independent, np.log(0.1), np.log(1.2))
+    kernel = Kernel(
+        sites.flat(sessions, size, config.components + 1, slots), mix, config.moves, 1, False, 0.0, 0.0, None, None
+    )
+    if prior is None:
+        return kernel
+    blocks = coordinates.blocks(typical, prior.used)
+    guesses = coordinates.flatten(typical) + 0.1 * chains.request.rng.normal(size=(2, 100, blocks.shape[1]))
+    first = steps.learn(guesses, blocks, np.full(len(blocks) + 1, 0.5), config)
+    return kernel._replace(group_moves=True, guide=sites.flat(sessions, size, 1, slots), steps=first)
+
+
+def with_steps(kernel: Kernel, chains: Chains, groups: Group, counts: Counts, config: Config) -> Kernel:
+    """With the group's moves learnt from its draws `groups` [chain, draw]."""
+    assert chains.population.prior and kernel.steps and counts.transport
+    blocks, size = (
+        coordinates.blocks(groups, chains.population.prior.used),
+        steps.resized(kernel.steps, counts.transport, config),
+    )
+    learnt = steps.learn(coordinates.flatten(groups), blocks, size, config)
+    return kernel._replace(steps=learnt, transports=config.transports, overrelaxation=config.overrelaxation)
+
+
+class WarmUp:
+    """The chains' `states`, and the `kernel` that has been learnt so far."""
+
+    def __init__(self, chains: Chains, broad: Group, typical: Group, config: Config) -> None:
+        self.chains, self.config, self.reference = chains, config, broad
+        self.kernel = first_kernel(chains, typical, config)
+        self.length, self._flat = max(config.window // (CHAINS * chains.each), 2 * CALL), self.kernel.sites
+        self.states, scouted = self._scout(broad)
+        self._fit([scouted])
+        self.learn_sites()
+
+    def _fit(self, samples: list[Sample]) -> None:
+        mixtures, single = sites.learn(self.chains.population, self.reference, samples, self.config)
+        self.kernel = self.kernel._replace(sites=mixtures, guide=self.kernel.guide and single)
+
+    def _scout(self, group: Group) -> tuple[list[State], Sample]:
+        """Simulated annealing of each person from `group`, many times over (Kirkpatrick, Gelatt & Vecchi, 1983)."""
+        chains, config = self.chains, self.config
+        kernel = self.kernel._replace(
+            sites=self._flat, mix=SCOUTING, moves=config.scout_moves, sweeps=1, group_moves=False
+        )
+        runs = [chains.drawn(group) for _ in range(max(config.scouts // chains.each, CHAINS))]
+        latent, log_likelihood = (
+            part[..., -3:].reshape(*part.shape[:-2], -1) for part in chains.run(runs, kernel, CALL, COOLING)[0][:2]
+        )
+        # Runs that end far below a person's best are in modes without weight.
+        plausible = 1e-4 + (log_likelihood > log_likelihood.max(axis=-1, keepdims=True) - 10)
+        return runs[:CHAINS], Sample(latent, log_likelihood, 0.15 * plausible / plausible.sum(axis=-1, keepdims=True))
+
+    def learn_sites(self, seen: Draws | None = None, *, scout: bool = False) -> None:
+        """Move copies of the chains' people under the fixed `reference`, and fit the sites to that and to `seen`."""
+        fixed = self.chains.repeated(self.reference)
+        copies = [state._replace(group=fixed) for state in self.states]
+        draws, _ = self.chains.run(copies, self.kernel._replace(moves=3, sweeps=1, group_moves=False), self.length)
+        if not self.chains.population.pooled:
+            self.states = copies
+        samples = [Sample.of(draws, self.config.window, 1)]
+        samples += [Sample.of(seen, self.config.window // 2, 0.3)] if seen else []
+        self._fit(samples + ([self._scout(self.reference)[1]] if scout else []))
+
+    def disperse(self, starts: list[Group]) -> None:
+        """Give each superchain one start, which its chains share, as nested R-hat needs."""
+        for job, (state, group) in enumerate(zip(self.states, starts, strict=True)):
+            latent, log_likelihood = (np.repeat(part[..., :1, :], self.chains.each, axis=-2) for part in state[:2])
+            self.states[job] = State(latent, log_likelihood, self.chains.repeated(group))
+        self.chains.run(self.states, self.kernel._replace(group_moves=False), CALL)
+
+    def learn(self, draws: Draws, counts: Counts, *, scout: bool = False) -> None:
+        late = draws.group.map(lambda part: part[:, part.shape[1] // 4 :])
+        self.kernel, self.reference = (
+            with_steps(self.kernel, self.chains, late, counts, self.config),
+            sites.covering(late),
+        )
+        self.learn_sites(draws, scout=scout)
+
+    def window(self, sweeps: int, *, scout: bool = False) -> float:
+        """Run and learn. Returns the sweeps that the group's slowest quantity took per effective draw."""
+        draws, counts = self.chains.run(self.states, self.kernel._replace(sweeps=sweeps), self.length)
+        self.learn(draws, counts, scout=scout)
+        late = coordinates.flatten(draws.group)[:, self.length // 4 :]
+        return sweeps * float(diagnostics.slowest_time(late))

@@ -1,0 +1,70 @@
+"""The probability of a person's responses under a given group, with their own parameters integrated out.
+
+It is estimated by sequential importance sampling (Kong, Liu & Wong, 1994): session by session, from the person's sites
+times their population given the earlier sessions. The proposal so follows each group, however narrow that is.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.special import logsumexp
+
+from riskjax.arrays import float_type
+from riskjax.inference import seeds
+from riskjax.inference.adaptation import sites as learning
+from riskjax.inference.adaptation.warm_up import WarmUp
+from riskjax.inference.chains import Chains
+from riskjax.inference.compilation import compiled
+from riskjax.inference.kernels import noise
+from riskjax.inference.kernels.people import Conditional
+from riskjax.inference.sites import Normal, Sites
+from riskjax.inference.target import IMPOSSIBLE, Draws, Target
+from riskjax.inference.threads import in_parallel
+from riskjax.population.definition import Group
+
+POINTS = 16
+
+
+@compiled()
+def _estimates(seed: Array, target: Target, sites: Sites, group: Group) -> Array:
+    """Two independent ones, [2, chain, slot], for a group in each chain."""
+    population, start = target.population, target.population.mean(group)
+
+    def log_weight(point: Array) -> Array:
+        def extend(latent: Array, session: Array) -> tuple[Array, Array]:
+            mean, pull, precision = population.given_other_sessions(
+                group, group.precision_up_to(session), latent, session
+            )
+            given = Conditional.of(sites.of_session(session), mean, pull, precision)
+            value = jnp.add(
+                *given.draw(
+                    noise.uniforms(noise.stream(seed, point, session), (1 + len(mean), *mean.shape[1:]), mean.dtype)
+                )
+            )
+            mass = logsumexp(given.log_weights, axis=0) - Normal.of(pull, precision).log_mass()
+            ratio = target.log_likelihood(value, session) - logsumexp(given.sites.at(value)[0], axis=0)
+            return latent.at[session].set(value), jnp.nan_to_num(mass + ratio, nan=IMPOSSIBLE)
+
+        return jax.lax.scan(extend, start, jnp.arange(population.sessions))[1].sum(axis=0)
+
+    weights = jax.lax.map(log_weight, jnp.arange(2 * POINTS))
+    return logsumexp(weights.reshape(2, POINTS, *weights.shape[1:]), axis=1) - np.log(POINTS)
+
+
+def log_marginals(chains: Chains, groups: Group, seen: Draws | None = None) -> np.ndarray:
+    """[2, person, draw]: two independent estimates for each of `groups` [draw], a multiple of `chains.each` in number.
+
+    `seen` are the people's posterior draws, in the chains' slots. They help the sites to cover every mode.
+    """
+    reference = learning.covering(groups.map(lambda part: part[None]))
+    warm = WarmUp(chains, reference, reference, chains.request.config)
+    warm.learn_sites(seen)
+    sites, firsts = jax.device_put(warm.kernel.sites), range(0, len(groups.sigma), chains.each)
+
+    def of(job: tuple[int, np.ndarray]) -> np.ndarray:
+        group = groups.map(lambda part: part[job[0] : job[0] + chains.each].astype(float_type()))
+        return np.asarray(_estimates(job[1], chains.target, sites, group))[..., chains.slot]
+
+    parts = in_parallel(of, zip(firsts, seeds.keys(chains.request.rng, len(firsts)), strict=True))
+    return np.concatenate(parts, axis=1, dtype=float).mT
