@@ -214,7 +214,8 @@ def test_notes_on_deck_size_and_shuffled_decks():
     frame = pd.DataFrame({"choice": [4] * 60 + [1] * 40, "gain": [50] * 60 + [100] * 40, "loss": 0})
     assert "exactly 60 cards" in read(frame).account()
     assert "exactly" not in read(frame[1:]).account()
-    assert "Decks 3 and 4 pay more" in read(frame.assign(choice=5 - frame["choice"])).account()
+    with pytest.raises(InputError, match="--deck-order payoffs"):
+        read(frame.assign(choice=5 - frame["choice"]))
 
 
 def test_play_or_pass():

@@ -49,7 +49,7 @@ def test_a_replay_deals_own_cards_first_and_then_others():
     ]
     cohort = rj.read(pd.DataFrame(rows, columns=["subject", "choice", "gain"]).assign(loss=0))
     gains = rj.tasks.Igt().replay(np.random.default_rng(0), cohort).cards[0, 0]
-    np.testing.assert_allclose(100 * gains, [[110, 130, 103, 103], [120] * 4, [55] * 4, [50] * 4], rtol=1e-6)
+    np.testing.assert_allclose(100 * gains, [[110, 130, 103, 101], [120] * 4, [55] * 4, [50] * 4], rtol=1e-6)
 
 
 def test_hidden_capacities_are_estimated_from_the_pops():

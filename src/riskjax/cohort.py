@@ -12,6 +12,9 @@ import pandas as pd
 from riskjax.errors import InputError, listing
 
 KEYS = ["subject", "session"]
+# A saved fit keeps a cohort's notes, so these two are how it remembers what the reader did.
+NET_ONLY = "With net outcomes only, a card has a gain or a loss: unfit for ev and vse."
+_RESCALED = re.compile(r"Payoffs were .*, and were multiplied by (\S+)\.")
 _STAGES = {"pre|base|before": -1, "post|re-?test|after": 1, "follow": 2}
 
 
@@ -30,12 +33,14 @@ class Cohort:
             that were read, the `file` and `row` that each came from.
         notes: How the input was understood, and what was left out and why.
         excluded: The people whom `select` has left out; side tables may still name them.
+        order: The session labels, earliest first, where the reader has settled that.
     """
 
     task: str
     trials: pd.DataFrame
     notes: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
+    order: tuple[Any, ...] = ()
 
     @cached_property
     def runs(self) -> pd.DataFrame:
@@ -56,9 +61,12 @@ class Cohort:
     def sessions(self) -> list[Any]:
         """The session labels, earliest first.
 
-        Labels that differ only by a number go by that number. Others go by their order for the person who has
-        the most, except that a "pre" or "baseline" comes first, and a "post" and then a "follow-up" last.
+        Without an `order`, labels that differ only by a number go by that number. Others go by their order for
+        the person who has the most, except that "pre" or "baseline" comes first, and "post" and "follow-up" last.
         """
+        present = set(self.runs["session"].unique())
+        if present <= set(self.order):
+            return [label for label in self.order if label in present]
         counts = self.runs.groupby("subject")["session"].transform("size")
         labels = self.runs["session"].iloc[np.argsort(-counts.to_numpy(), kind="stable")].unique().tolist()
         if len({re.sub(r"\d+", "#", str(label)) for label in labels}) == 1:
@@ -72,6 +80,11 @@ class Cohort:
         session = pd.Index(self.sessions).get_indexer(pd.Index(self.runs["session"]))
         table[session, pd.factorize(self.runs["subject"])[0]] = np.arange(len(self.runs))
         return table
+
+    @property
+    def rescaled(self) -> list[float]:
+        """The factors by which the reader, unasked, brought payoffs to the usual scale."""
+        return [float(found[1]) for note in self.notes if (found := _RESCALED.fullmatch(note))]
 
     def select(
         self,

@@ -20,6 +20,9 @@ def add_options(command: argparse.ArgumentParser, flag: str = "files") -> None:
     group = command.add_argument_group("reading the data")
     group.add_argument("--task", choices=TASKS, help="the task, if the columns do not show it")
     pairs(group, "--column", "OURS=YOURS", "your name for a column, as in choice=Deck", pair)
+    group.add_argument(
+        "--ignore-column", action="append", default=[], metavar="NAME", help="a column that means nothing; repeatable"
+    )
     for option in OPTIONS:
         group.add_argument(option.flag, type=option.type, choices=option.choices, help=option.help)
     group.add_argument("--exclude", action="append", default=[], metavar="ID", help="leave a person out; repeatable")
@@ -32,7 +35,7 @@ def read(arguments: argparse.Namespace, paths: list[str]) -> "rj.Cohort":
         raise InputError(f"{inside[0]} is data, and --out {out} would replace it. Put the results somewhere else.")
     names = "task", *(option.name for option in OPTIONS)
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    cohort = rj.read(paths, columns=dict(arguments.column) or None, **options)
+    cohort = rj.read(paths, columns=dict(arguments.column) or None, ignore_columns=arguments.ignore_column, **options)
     cohort = cohort.select(exclude=arguments.exclude)
     print(cohort.account(), file=sys.stderr)
     return cohort

@@ -1,105 +1,117 @@
-"""Balloons of the classic BART, from a row a balloon or from a row an event."""
+"""Balloons of the classic BART, from a row a balloon."""
 
 import numpy as np
 import pandas as pd
 
-from riskjax.io.layouts import COLLECT_EVENT, POP_EVENT, PUMP_EVENT
+from riskjax.io import kinds
+from riskjax.io.clocks import numbers
+from riskjax.io.layouts import CASH, plain
 from riskjax.io.limits import MAX_PUMPS
-from riskjax.io.options import spell_column
-from riskjax.io.order import arrange, arrange_by_trial, ends, positions, starts
+from riskjax.io.options import spell_column, spell_ignore
+from riskjax.io.order import arrange_by_trial
+from riskjax.io.runs import starts
 from riskjax.io.table import Table
 
 POPPED = r"pop(ped)?|explo(ded?|sion)|burst"
-HELD = r"not[ _]?popped|cash(ed)?[ _-]?(out|in)?|collect(ed)?|bank(ed)?|saved?"
+HELD = r"not[ _]?popped|cash(ed)?[ _-]?(out|in)?|collect(ed)?|bank(ed)?|saved?|won"
 
 
 def bart(table: Table) -> pd.DataFrame:
+    kinds.adopt(table)
     arrange_by_trial(table)
-    table.drop(table.missed("pumps"), "with a missed response")
-    if (blank := table.blank("pumps")).any():
-        table.refuse(blank, f"not a number. {table.if_missed('pumps', blank)}", "pumps")
-    table.values.update(pumps=table.counts("pumps"), popped=table.flags("popped", POPPED, HELD))
-    _check_pumps(table)
-    capacity = _capacity(table)
-    if np.isnan(capacity).all() and not table.is_tidy:
-        return table.frame("pumps", "popped")
-    table.values["capacity"] = capacity
-    return table.frame("pumps", "popped", "capacity")
+    response = "intended" if "pumps" not in table else "pumps"
+    table.drop(table.missed(response), "with a missed response")
+    if (blank := table.blank(response)).any():
+        table.refuse(blank, f"not a number. {table.if_missed(response, blank)}", response)
+    table.values["pumps"] = table.counts(response)
+    table.values["popped"] = _popped_by_cash(table) if "cash" in table else _popped(table)
+    return balloons(table)
 
 
-def _check_pumps(table: Table) -> None:
+def _popped(table: Table) -> np.ndarray:
+    if plain(table.name("popped")) in CASH.split():
+        amount = table.numbers("popped", blank_ok=True)
+        table.refuse(
+            amount % 1 > 0,
+            f"an amount. If 0 means a pop, give {spell_column('cash', table.name('popped'))} instead.",
+            "popped",
+        )
+    popped = table.flags("popped", POPPED, HELD)
+    for name in table.unused_names:
+        if plain(name) in CASH.split() and 2 <= popped.sum() <= len(table) - 2:
+            paid = numbers(table.unused(name)) > 0
+            if (paid == (popped == 1))[table.values["pumps"] > 0].all():
+                table.refuse(
+                    paid,
+                    f"{name} is above 0 only where {table.name('popped')} marks a pop, so the flag may mean the "
+                    f"opposite. Give {spell_column('cash', name)} to go by the cash, or {spell_ignore(name)}.",
+                )
+    return popped
+
+
+def _popped_by_cash(table: Table) -> np.ndarray:
+    cash, pumps = table.numbers("cash"), table.values["pumps"]
+    popped = (cash <= 0) & (pumps > 0)
+    falls = np.r_[False, cash[1:] < cash[:-1]] & ~starts(table.values["run"])
+    if not table.options["columns"].get("cash") and not (popped & falls).any():
+        table.refuse(
+            starts(table.values["file"]),
+            f"there is no column for popped, and {table.name('cash')} never falls to 0. Name the flag with "
+            f"{spell_column('popped')}, or a balloon's own earnings with {spell_column('cash')}.",
+        )
+    table.notes.append(f"A balloon that was pumped and has no {table.name('cash')} is one that popped.")
+    return popped.astype(np.int64)
+
+
+def balloons(table: Table) -> pd.DataFrame:
+    """The finished table, from `pumps` and `popped` and what else is known of each balloon."""
+    if "intended" in table:
+        intended = table.counts("intended", blank_ok=~table.in_file(~table.blank("intended")))
+        if intended.max() >= 0:
+            table.values["intended"] = np.where(intended < 0, np.nan, intended)
+    _set_capacity(table)
     pumps, popped = table.values["pumps"], table.values["popped"]
     table.refuse(pumps > MAX_PUMPS, f"more than the limit of {MAX_PUMPS:,} pumps on a balloon. Correct it.")
     table.refuse((pumps == 0) & (popped == 1), "a pop with no pump. Count the pump that pops the balloon.")
+    if "intended" in table.values:
+        wanted = table.values["intended"]
+        table.refuse(
+            (pumps > wanted) | ((pumps < wanted) & (popped == 0)),
+            f"the pumps are not those intended. Correct them, or give {spell_column('intended', '')}.",
+        )
+        table.notes.append("This is the automatic BART: intended is the number of pumps asked for.")
+    kinds.check(table)
+    kinds.set_kinds(table)
+    return table.frame(*(name for name in ("pumps", "popped", "capacity", "kind", "intended") if name in table.values))
 
 
-def _capacity(table: Table) -> np.ndarray:
+def _set_capacity(table: Table) -> None:
     """Safe pumps, from the files in which they agree with what happened."""
+    if not ("capacity" in table or "pop_point" in table):
+        return
     pumps, popped = table.values["pumps"], table.values["popped"] == 1
     capacity = table.numbers("capacity", blank_ok=True)
-    capacity = np.where(np.isnan(capacity), table.numbers("pop_point", blank_ok=True) - 1, capacity)
+    pop_point = table.numbers("pop_point", blank_ok=True)
+    capacity = np.where(np.isnan(capacity), pop_point - 1, capacity)
+
+    excess = pumps - (capacity + 1)
+    # Only pumps that are asked for in advance can go past the one that pops.
+    typed = table.in_file(popped & (excess > 1)) & ~table.in_file(np.where(popped, excess < 0, excess >= 0))
+    if "intended" in table.values:
+        typed = table.in_file(~np.isnan(table.values["intended"]))
+    elif (typed := typed & (table.in_file(popped & (excess != excess[popped].max(initial=0))))).any():
+        table.values["intended"] = np.where(typed, pumps, np.nan)
+    pumps = np.where(typed & popped & (excess > 0), np.nan_to_num(capacity + 1), pumps).astype(np.int64)
+    short = popped & ~np.isnan(pop_point) & ~table.in_file(np.where(popped, excess != -1, excess >= 0))
+    if short.sum() >= 2 and not typed.any():
+        table.note(short, "Added the pump that pops, which the count leaves out, in {rows}")
+        pumps = pumps + short
+    table.values["pumps"] = pumps
+
     wrong = ~np.isnan(capacity) & np.where(popped, pumps != capacity + 1, pumps > capacity)
     table.note(wrong, "Did not use the capacities of a file in which they contradict the pumps, in {rows}")
-    return np.where(table.in_file(wrong), np.nan, capacity)
-
-
-def bart_events(table: Table) -> pd.DataFrame:
-    """A balloon's rows are pumps, or carry a running count of them, and end in a pop or a collect."""
-    table.drop(table.matching("phase", "control") | table.matching("action", "control"), "of control trials")
-    table.drop(~_is_event(table), "with no pump, pop or collect")
-    onset = table.numbers("onset", blank_ok=True)
-    timed = ~table.in_file(np.isnan(onset))
-    # Events can share an onset, so the order is a rank that keeps the file's order among them.
-    rank = np.argsort(np.argsort(np.nan_to_num(onset), kind="stable"))
-    arrange(table, np.where(timed, rank, -1), "onset")
-
-    pop = _says(table, POP_EVENT)
-    if "popped" in table:
-        pop |= table.flags("popped", POPPED, f"{HELD}|n/a|") == 1
-    collect = _says(table, COLLECT_EVENT) & ~pop
-    session = starts(table.values["run"], table.values["part"])
-    numbered = table.in_file(~table.blank("balloon"))
-    balloon = table.counts("balloon", blank_ok=~numbered)
-    first = session | np.where(numbered, starts(balloon), np.r_[False, (pop | collect)[:-1]])
-    table.refuse(
-        first & ~session & np.r_[False, balloon[1:] < balloon[:-1]],
-        f"lower than on the row above. Sort the rows by time, or label sessions: {spell_column('session')}.",
-        "balloon",
-    )
-
-    at = np.flatnonzero(first)
-    popped, collected = np.logical_or.reduceat(pop, at), np.logical_or.reduceat(collect, at)
-    if "pumps" in table:
-        pumps = np.maximum.reduceat(table.counts("pumps"), at)
-        if "popped" in table:  # the flag says how each ended; only a missing last collect shows a cut
-            collected = ~popped & (collected | ~ends(session[at]) | ~table.in_file(collect)[at])
-    else:
-        pumps = np.add.reduceat(_says(table, PUMP_EVENT) & ~pop & ~collect, at, dtype=np.int64)
-    table.values.update(trial=balloon, last=ends(session))
-    table.take(np.flatnonzero(ends(first)))
-    table.values.update(pumps=pumps, popped=popped.astype(np.int64))
-    table.refuse(popped & collected, "this balloon is both popped and collected. Check its number.")
-    unfinished = ~(popped | collected)
-    table.refuse(
-        unfinished & ~table.values["last"],
-        "this balloon ends in neither a pop nor a collect. Add the missing row, or name a column that "
-        f"flags pops with {spell_column('popped')}.",
-    )
-    table.values["trial"] = positions(starts(table.values["run"]))
-    table.notes.append(f"Collapsed {len(first):,} events into balloons, numbered from 1.")
-    table.drop(unfinished, "ending an unfinished balloon, with that balloon")
-    _check_pumps(table)
-    return table.frame("pumps", "popped")
-
-
-def _says(table: Table, pattern: str) -> np.ndarray:
-    return table.matching("action", pattern) | table.matching("screen", pattern)
-
-
-def _is_event(table: Table) -> np.ndarray:
-    named = _says(table, f"{PUMP_EVENT}|{POP_EVENT}|{COLLECT_EVENT}")
-    if "pumps" not in table:
-        return named
-    # A screen before the first pump carries a count of 0, and would pass for a balloon collected at once.
-    idle = table.matching("pumps", "^0$") & ~named & table.in_file(_says(table, COLLECT_EVENT))
-    return ~(table.blank("pumps") | idle | table.matching("screen", "instruct|intro|summary|finish"))
+    if wrong.any() and "capacity" in table and not (pumps > capacity + 1).any():
+        kinds.adopt_ceilings(table)
+    capacity = np.where(table.in_file(wrong), np.nan, capacity)
+    if table.is_tidy or not np.isnan(capacity).all():
+        table.values["capacity"] = capacity

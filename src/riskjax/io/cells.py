@@ -77,7 +77,12 @@ class Column:
         return _as_text(self.values[self.codes[row]]).strip()
 
     def matches(self, pattern: str) -> np.ndarray:
-        return matches(self.text, pattern)[self.codes]
+        found = matches(self.text, pattern)
+        return found[self.codes] if found.any() else np.zeros(len(self.codes), dtype=bool)
+
+    def has(self, pattern: str) -> bool:
+        """Whether any value matches, in a row that is left or not."""
+        return not self._is_numeric and bool(matches(self.text, pattern).any())
 
     def blank(self) -> np.ndarray:
         return np.isnan(self.values)[self.codes] if self._is_numeric else self.matches(BLANK)
@@ -106,14 +111,15 @@ class Column:
         Without any, it follows `comma_files`: whether each file as a whole seems to have decimal commas.
         """
         point, comma = self.readings()
+        point, comma = (np.where(np.isinf(reading), np.nan, reading) for reading in (point, comma))
         number = np.where(np.isnan(point), comma, point)[self.codes]
         other = np.full(len(number), np.nan)
-        rows = np.flatnonzero(((point != comma) & ~np.isnan(point) & ~np.isnan(comma))[self.codes])
-        if len(rows):
+        if (differ := (point != comma) & ~np.isnan(point) & ~np.isnan(comma)).any():
+            rows = np.flatnonzero(differ[self.codes])
             lead = (np.isnan(point).astype(int) - np.isnan(comma))[self.codes]
             votes = np.bincount(file, lead, minlength=len(comma_files))[file[rows]]
             use_comma = np.where(votes == 0, comma_files[file[rows]], votes > 0)
             point, comma = point[self.codes[rows]], comma[self.codes[rows]]
             number[rows] = np.where(use_comma, comma, point)
             other[rows] = np.where(votes == 0, np.where(use_comma, point, comma), np.nan)
-        return np.where(np.isinf(number), np.nan, number), other
+        return number, other

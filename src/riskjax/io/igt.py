@@ -1,34 +1,63 @@
 """Trials of the Iowa Gambling Task: the free choice of decks, and play or pass."""
 
-import re
+from math import exp, lgamma, log
 
 import numpy as np
 import pandas as pd
 
+from riskjax.cohort import NET_ONLY
 from riskjax.errors import listing
-from riskjax.io.options import spell
-from riskjax.io.order import arrange_by_trial, positions, run_mean, starts
-from riskjax.io.table import Table
-from riskjax.io.units import CARDS, convert, payoff_worth
+from riskjax.io.deck_rules import LETTER, check_and_convert, deck_code
+from riskjax.io.options import spell, spell_column, spell_ignore
+from riskjax.io.order import arrange_by_trial
+from riskjax.io.payoffs import payoffs
+from riskjax.io.runs import positions, starts
+from riskjax.io.table import SAMPLE, Table
 
-DECK_SIZES = (40, 60)
-_LETTER = 100  # added to a deck that is given by its letter, whose meaning is never in doubt
+DECK_SIZES = (30, 40, 50, 60, 80)
 
 
 def igt(table: Table) -> pd.DataFrame:
     arrange_by_trial(table)
     table.drop(table.missed("choice"), "with a missed response")
     if (unanswered := table.blank("choice")).any():
-        paid = [np.nan_to_num(table.numbers(ours, blank_ok=True)) for ours in ("gain", "loss", "outcome")]
-        table.drop(unanswered & ~np.any(paid, axis=0), "with a missed response: no choice and no payoff")
-    gain, loss = _payoffs(table, blank_ok=False)
-    if "outcome" in table:
-        table.notes.append("With net outcomes only, a card has a gain or a loss: unfit for ev and vse.")
-    table.values.update(choice=_decks(table, "choice", gain), gain=gain, loss=loss)
-    _note_deck_size(table)
-    _note_deck_order(table)
-    _note_twins(table)
-    return table.frame("choice", "gain", "loss")
+        table.drop(unanswered & _unpaid(table), "with a missed response: no choice and no payoff")
+    _refuse_offers(table)
+    payoffs(table, blank_ok=False)
+    table.values["choice"] = _decks(table, "choice", table.values["gain"])
+    check_and_convert(table, "choice")
+    lost = table.values["gain"][table.values["loss"] > 0]
+    if "outcome" in table or (len(lost) >= 10 and not lost.any() and not table.is_tidy):
+        table.notes.append(NET_ONLY)
+    copies = _note_twins(table)
+    if (size := _deck_size(table, copies)) is None:
+        return table.frame("choice", "gain", "loss")
+    table.values["deck_size"] = size
+    return table.frame("choice", "gain", "loss", "deck_size")
+
+
+def _unpaid(table: Table) -> np.ndarray:
+    paid = [np.nan_to_num(table.numbers(ours, blank_ok=True)) for ours in ("gain", "loss", "outcome") if ours in table]
+    return ~np.any(paid, axis=0)
+
+
+def _refuse_offers(table: Table) -> None:
+    """A free choice always pays. A column that tells which cards did not is the answer to an offer."""
+    if not table.unused_names or ("gain" in table and not table.matching("gain", r"^(0([.,]0*)?|na|n/a|)$").any()):
+        return
+    rows = np.arange(min(len(table), SAMPLE))
+    unpaid = _unpaid(table)[rows]
+    for name in table.unused_names if unpaid.mean() >= 0.05 else []:
+        code = table.unused(name, rows).codes
+        cards, idle = np.bincount(code), np.bincount(code, unpaid)
+        passes = idle == cards
+        if len(cards) <= 3 and (~passes).sum() == 1 and cards[passes].sum() >= max(2, 0.6 * unpaid.sum()):
+            table.refuse(
+                np.pad(passes[code], (0, len(table) - len(code))),
+                f"nothing is paid when {name} is as in this row, so decks may be offered and not chosen. For the "
+                f"play-or-pass task, give {spell_column('deck', table.name('choice'))} and "
+                f"{spell_column('play', name)}, and no choice. If not, give {spell_ignore(name)}.",
+            )
 
 
 def play_pass(table: Table) -> pd.DataFrame:
@@ -45,64 +74,27 @@ def play_pass(table: Table) -> pd.DataFrame:
         table.notes.append(f"In {table.name('play')}, 1 is a play and 2 is a pass.")
     table.note(missed | keyed & table.blank("key") & passed, "Counted {rows} with a missed response as passes")
 
-    gain, loss = _payoffs(table, blank_ok=passed)
+    table.values["play"] = play.astype(np.int64)
+    payoffs(table, blank_ok=passed)
     table.refuse(
-        passed & (gain != loss),
+        (table.values["play"] == 0) & (table.values["gain"] != table.values["loss"]),
         "which is a pass, yet the row has an outcome. Code a play as 1, and give a pass the outcome 0.",
         "play",
     )
-    table.values.update(deck=_decks(table, "deck", gain), play=play.astype(np.int64), outcome=gain - loss)
+    table.values["deck"] = _decks(table, "deck", table.values["gain"])
+    check_and_convert(table, "deck")
+    table.values["outcome"] = table.values["gain"] - table.values["loss"]
     return table.frame("deck", "play", "outcome")
 
 
-def _payoffs(table: Table, blank_ok: bool | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Gains and the sizes of losses, in the task's dollars."""
-    if "outcome" in table:
-        net = np.nan_to_num(table.numbers("outcome", blank_ok=blank_ok, whole=True))
-        gain, loss = np.maximum(net, 0), np.maximum(-net, 0)
-    else:
-        gain = np.nan_to_num(table.numbers("gain", blank_ok=blank_ok, whole=True))
-        table.refuse(gain < 0, "but a gain cannot be negative. Put losses in a column of their own.", "gain")
-        loss = _losses(table, blank_ok)
-    worth = payoff_worth(table, "outcome" if "outcome" in table else "gain", gain, CARDS)
-    return convert(gain, worth), convert(loss, worth)
-
-
-def _losses(table: Table, blank_ok: bool | np.ndarray) -> np.ndarray:
-    loss = table.numbers("loss", blank_ok=True, whole=True)
-    if (blank := np.isnan(loss) & ~np.asarray(blank_ok)).any():
-        # Some labs leave the cell empty when nothing is lost. Then the column has losses and no zeros.
-        meant = table.in_file(np.abs(loss) > 0) & ~table.in_file(loss == 0)
-        table.refuse(blank & ~meant, "not a number. Fill it in, with 0 if nothing was lost.", "loss")
-        table.note(blank, "Took a blank loss for 0 in {rows}")
-    loss = np.nan_to_num(loss)
-    if "fee_flag" in table:
-        loss = np.where(table.matching("fee_flag", "^0$"), 0.0, loss)
-    if (loss < 0).any():
-        negative = run_mean(table, (loss < 0).astype(float), loss != 0)[table.values["run"]]
-        if table.options["loss_sign"] is None:
-            table.refuse(
-                np.where(negative >= 0.5, loss > 0, loss < 0),
-                "against the sign of this person's other losses. Correct it or, if each is a loss, give "
-                f"{spell('loss_sign', 'ignore')}.",
-                "loss",
-            )
-        signs = "have either sign" if (loss > 0).any() else "are negative"
-        table.notes.append(f"Losses {signs} in the input, and were taken by their size.")
-    return np.abs(loss)
-
-
-def _deck_code(text: str) -> int:
-    found = re.fullmatch(r"[\['\"]*(?:deck|card|pile)?[ _-]?(?:0?([0-4])(?:[.,]0*)?|([a-d]))['\"\]]*", text.lower())
-    return -1 if not found else int(found[1]) if found[1] else _LETTER + "abcd".index(found[2]) + 1
-
-
 def _decks(table: Table, ours: str, gain: np.ndarray) -> np.ndarray:
-    column = table.columns[ours].translated(_deck_code)
+    column = table.columns[ours].translated(deck_code)
     code = column.values.astype(np.int64)[column.codes]
     first = table.options["first_deck"]
+    if first != 0 and {*column.values} <= {1, 2, 3, 4} and (code == 4).any():
+        return code
     from_zero = _counts_from_zero(table, ours, code, gain) if first is None else np.full(len(code), first == 0)
-    deck = np.where(code > _LETTER, code - _LETTER, code + from_zero)
+    deck = np.where(code > LETTER, code - LETTER, code + from_zero)
     if (bad := (code < 0) | (deck < 1) | (deck > 4)).any():
         decks = "0 to 3" if from_zero[bad.argmax()] else "1 to 4"
         remedy = table.if_missed(ours, bad) if ours == "choice" else "Correct it."
@@ -117,7 +109,7 @@ def _counts_from_zero(table: Table, ours: str, code: np.ndarray, gain: np.ndarra
     """For each row, whether its file numbers the decks from 0. A 0 that pays nothing may be a miss."""
     has_four = table.in_file(code == 4)
     from_zero = table.in_file((code == 0) & ((gain > 0) | (ours == "deck"))) & ~has_four
-    unsure = ~has_four & ~from_zero & (code > 0) & (code < _LETTER)
+    unsure = ~has_four & ~from_zero & (code > 0) & (code < LETTER)
     if from_zero.any() and not has_four.any():
         return from_zero | unsure
     doubt = f"and no deck is 0 or 4, so they may count from either. Give {spell('first_deck', 0)} or 1."
@@ -131,38 +123,62 @@ def _counts_from_zero(table: Table, ours: str, code: np.ndarray, gain: np.ndarra
     return from_zero
 
 
-def _note_deck_size(table: Table) -> None:
-    cell = table.values["run"] * 4 + table.values["choice"] - 1
-    drawn = np.bincount(cell)
-    for size in DECK_SIZES:
-        at, just_past = (drawn == size).sum(), ((drawn > size) & (drawn <= size + 3)).sum()
-        alone = at >= (1 if size == DECK_SIZES[-1] else 2) and drawn.max() == size
-        if at > (drawn == size - 1).sum() and (alone or (at >= 5 and at > 1.5 * just_past)):
-            table.notes.append(
-                f"Some stop at exactly {size} cards from one deck, so decks may hold {size} cards and run "
-                f"out; if so, set the deck size: {table.people(drawn[cell] == size)}."
-            )
-
-
-def _note_deck_order(table: Table) -> None:
-    gain, bad_deck = table.values["gain"], table.values["choice"] <= 2
-    if "gain" in table and (odd := run_mean(table, gain, ~bad_deck) > run_mean(table, gain, bad_deck)).any():
-        table.notes.append(
-            "Decks 3 and 4 pay more a card than 1 and 2, yet scores count them as the good decks. "
-            f"If the decks were shuffled, recode them as A to D: {table.people(odd[table.values['run']])}."
+def _deck_size(table: Table, copies: np.ndarray) -> np.ndarray | None:
+    """For each row, the cards that its decks hold: from a column, or where too many stop at one count for chance."""
+    run = table.values["run"]
+    cell = run * 4 + (table.values["choice"] - 1)
+    drawn = np.bincount(cell, minlength=4 * len(copies)).reshape(-1, 4)
+    most = drawn.max(axis=1)
+    if "deck_size" in table:
+        size = table.counts("deck_size", blank_ok=True).astype(float)
+        table.refuse(starts(size) & ~starts(run), "and differs within this session. Correct it.", "deck_size")
+        table.refuse(
+            (size >= 0) & (size < most[run]), "yet a deck deals more cards. Raise it, or leave it blank.", "deck_size"
         )
+        return np.where(size < 0, np.nan, size)
+    if "deck_size" in table.options["columns"]:
+        return None
+    # A deck whose last card is among the session's last few is no sign of a limit.
+    last = np.zeros(drawn.size, dtype=np.int64)
+    last[cell] = np.arange(len(cell))
+    last = last.reshape(-1, 4)
+    early = np.bincount(drawn[(last.max(axis=1, keepdims=True) - last >= 3) & ~copies[:, None]], minlength=100)
+    size = np.full(len(most), np.nan)
+    for limit in DECK_SIZES:
+        reach = most == limit
+        if _by_chance(early[limit], early[limit - 3 : limit + 4].sum()) < 1e-4 and reach.any():
+            size[reach | (most.max() == limit) & np.isnan(size)] = limit
+            table.notes.append(
+                f"Decks hold {limit} cards, and an empty one leaves the choice, for those who stop at just that "
+                f"many: {table.people(reach[run])}. For no limit, give {spell_column('deck_size', '')}."
+            )
+        elif most.max() == limit and reach.sum() > max((most == limit - 1).sum(), limit != 60):
+            table.notes.append(
+                f"Some stop at exactly {limit} cards from one deck, which may be chance. If decks hold {limit} "
+                f"cards, give deck_size={limit} (--set deck_size={limit}): {table.people(reach[run])}."
+            )
+    return None if np.isnan(size).all() else size[run]
 
 
-def _note_twins(table: Table) -> None:
-    """Two long sessions with the same choices are one session entered twice, unless they hardly vary."""
+def _by_chance(hits: int, near: int) -> float:
+    """The chance that at least `hits` of `near` counts fall on one of seven neighbouring values."""
+    ways = [
+        lgamma(near + 1) - lgamma(k + 1) - lgamma(near - k + 1) + (near - k) * log(6) for k in range(hits, near + 1)
+    ]
+    return sum(exp(way - near * log(7)) for way in ways)
+
+
+def _note_twins(table: Table) -> np.ndarray:
+    """Two long sessions with the same choices are one entered twice, unless they hardly vary. True for copies."""
     choice, first = table.values["choice"], starts(table.values["run"])
     at, position = np.flatnonzero(first), positions(first)
     weights = np.random.default_rng(0).integers(2**62, size=position.max() + 1)
     varied = np.add.reduceat(starts(choice), at, dtype=int) >= 20
-    prints = pd.Series(np.add.reduceat(choice * weights[position], at), index=at)[varied]
-    twins = prints[prints.duplicated(keep=False)]
+    prints = pd.Series(np.add.reduceat(choice * weights[position], at), index=at)
+    twins = prints[prints.duplicated(keep=False) & varied]
     if len(twins):
         subject = table.labels["subject"]
         names = pd.Series(subject.values[subject.codes[twins.index]]).groupby(twins.to_numpy(), sort=False)
         groups = listing(" = ".join(group.iloc[:4]) for _, group in names)
         table.notes.append(f"Kept sessions with identical choices, which may be copies: {groups}.")
+    return prints.duplicated().to_numpy() & varied

@@ -17,6 +17,18 @@ def as_session(text: str) -> str:
     return re.sub(r"^(0|[1-9]\d*)[.,]0+$", r"\1", as_label(text))
 
 
+def spelling(label: str) -> str:
+    """What is left of a label without case, leading zeros, and the spaces or dashes between its words."""
+    text = re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)|(?<=\d)[\s_-]+(?=[^\W\d])", "", as_session(label).casefold())
+    return re.sub(r"(?<![\d.,])0+(?=\d)", "", text)
+
+
+def respelled(labels: list[str]) -> dict[str, str]:
+    """For each label that is another spelling of an earlier one, that one."""
+    first: dict[str, str] = {}
+    return {label: kept for label in labels if (kept := first.setdefault(spelling(label), label)) != label}
+
+
 def typed_sessions(labels: list[str]) -> list[Any]:
     """Whole numbers if every label is a plain one, else the text."""
     if all(re.fullmatch(r"0|[1-9][0-9]{0,17}", label) for label in labels):

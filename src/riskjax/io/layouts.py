@@ -15,6 +15,11 @@ def plain(name: str) -> str:
     return re.sub(r"^(values|script|expressions)\.|(?<=.)[(\[].*[)\]]$|[\W_]", "", name.strip().casefold())
 
 
+def words(name: str) -> str:
+    """A name's words in lower case, with spaces between them."""
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+
+
 @dataclass(frozen=True)
 class Layout:
     """One way of laying out a task's data.
@@ -37,7 +42,7 @@ class Layout:
 
     @property
     def task(self) -> str:
-        return "bart" if self.kind == "bart_events" else self.kind
+        return "bart" if self.kind.startswith("bart") else self.kind
 
     @property
     def columns(self) -> Names:
@@ -54,8 +59,9 @@ COMMON = {
     "subject": SUBJECT,
     "session": SESSION,
     "phase": "phase blockcode trialtype",
-    "practice": "practice",
+    "practice": "practice ispractice practicetrial ispracticetrial",
 }
+LIKE_AN_ID = re.compile(r"(?i:subj|partic|person|patient|proband|^vp|^pp|(^|[\W_])id$)|[a-z]I[Dd]$")
 
 TRIAL = "trial trialnum trialnumber trialno trialnr trialn trialindex"
 CHOICE = (
@@ -65,16 +71,27 @@ CHOICE = (
 GAIN = "gain gains win wins won reward rewards winamount gainamount amountwon winnings"
 LOSS = "loss losses lose lost penalty punishment fee lossamount amountlost"
 NET = "outcome net netoutcome netgain payoff rewlos"
-PLAY = {"deck": "deck stim offereddeck", "play": "play played ydata playpass"}
-PUMPS = "pumps npumps numpumps pumpcount numberofpumps timespumped inflations"
+PLAY = {"deck": "deck stim offereddeck card", "play": "play played ydata playpass cardplay playorpass"}
+PUMPS = "pumps npumps numpumps pumpcount numberofpumps timespumped inflations numberofclicks"
+INTENDED = "intended wantedpumps intendedpumps targetpumps desiredpumps plannedpumps requestedpumps pumpswanted"
+CASH = "cash earned earnings payoff collected points money winnings reward"
 POPPED = "popped explosion exploded explode burst pop popstatus balloonpopped"
 BALLOON = "balloon balloonnumber balloonnum ballooncount"
 CAPACITY = {"capacity": "capacity maxpumps", "pop_point": "life poppoint explosionpoint breakpoint"}
 RT = "rt reactiontime responsetime latency rtms"
 
-PUMP_EVENT = r"accept|pump|inflate"
+# `order` is used only when named: any number or time by which to sort.
+COUNTED = {"trial": TRIAL, "order": ""}
+BALLOONS = {"trial": f"{TRIAL} {BALLOON}", "order": "", **CAPACITY, "kind": "kind", "intended": INTENDED}
+EVENTS = {
+    "popped": POPPED,
+    "kind": "kind",
+    "step": "inflationnumber pumpnumber pumpnum pumpno pumpindex decisionnumber",
+}
+
+PUMP_EVENT = r"accept|pump|inflat"
 POP_EVENT = r"explo|burst|(^|[_. ])pop|pop$"
-COLLECT_EVENT = r"cash|collect|bank|stop"
+COLLECT_EVENT = r"cash|collect|bank|stop|^(won|win|saved?)$"
 
 PSYTOOLKIT = ["rt", "deck", "fee flag", "bank before", "bank after", "gain", "loss"]
 
@@ -109,14 +126,14 @@ LAYOUTS = (
         "a play-or-pass IGT table",
         "play_pass",
         {**PLAY, "outcome": NET},
-        {"trial": TRIAL, "key": "cardresp"},
+        {**COUNTED, "key": "cardresp"},
     ),
-    Layout("a play-or-pass IGT table", "play_pass", {**PLAY, "gain": GAIN, "loss": LOSS}, {"trial": TRIAL}),
+    Layout("a play-or-pass IGT table", "play_pass", {**PLAY, "gain": GAIN, "loss": LOSS}, COUNTED),
     Layout(
         "an Inquisit IGT export",
         "igt",
         {"screen": "trialcode", "choice": "response", "gain": GAIN, "loss": LOSS},
-        {"trial": "cardsselected countcardsselected"},
+        {**COUNTED, "trial": "cardsselected countcardsselected", "deck_size": "decksize"},
         shows=("choice", r"deck"),
         only=True,
     ),
@@ -124,46 +141,56 @@ LAYOUTS = (
         "an IGT table",
         "igt",
         {"choice": CHOICE, "gain": GAIN, "loss": LOSS},
-        {"trial": f"cardsselected {TRIAL}", "fee_flag": "feeflag"},
+        {**COUNTED, "trial": f"cardsselected {TRIAL}", "fee_flag": "feeflag", "deck_size": "decksize"},
     ),
     Layout(
         "an Inquisit BART export",
         "bart_events",
         {"screen": "trialcode", "balloon": BALLOON, "pumps": PUMPS},
-        {"action": "response", "popped": POPPED},
+        {"action": "response", **EVENTS, "draw": "pumpresult", "intended": INTENDED},
     ),
+    Layout("a BART table", "bart", {"pumps": PUMPS, "popped": POPPED}, BALLOONS),
+    Layout("an automatic BART table", "bart", {"intended": INTENDED, "popped": POPPED}, BALLOONS),
     Layout(
-        "a BART table",
-        "bart",
-        {"pumps": PUMPS, "popped": POPPED},
-        {"trial": f"{TRIAL} {BALLOON}", **CAPACITY},
+        "BART events",
+        "bart_events",
+        {"action": "outcome result response decision choice"},
+        {"balloon": f"{BALLOON} {TRIAL}", "onset": "onset", "pumps": PUMPS, **EVENTS},
+        shows=("action", r"^(pump(ed)?|inflated?)$"),
     ),
     Layout(
         "a BART table",
         "bart",
         {"pumps": PUMPS, "popped": "outcome result"},
-        {"trial": f"{TRIAL} {BALLOON}", **CAPACITY},
+        BALLOONS,
         shows=("popped", f"{POP_EVENT}|{COLLECT_EVENT}"),
     ),
     Layout(
         "BART events",
         "bart_events",
         {"action": "action event eventtype trialtype"},
-        {"balloon": f"{BALLOON} {TRIAL}", "onset": "onset"},
+        {"balloon": f"{BALLOON} {TRIAL}", "onset": "onset", **EVENTS},
         shows=("action", r"explo|burst|cash|collect|^pop(ped)?$"),
     ),
+    Layout("a BART table of cash", "bart", {"pumps": PUMPS, "cash": CASH}, BALLOONS),
 )
 
+# A BART table turns out to be this when its pumps count up from row to row.
+DECISIONS = Layout("BART decisions", "bart_decisions", {"pumps": PUMPS, "popped": POPPED}, BALLOONS)
+
 # Tried last, and never for a file with gains or losses: there, the other of the two is just missing.
-NET_ONLY = Layout("an IGT table of net outcomes", "igt", {"choice": CHOICE, "outcome": NET}, {"trial": TRIAL})
+NET_ONLY = Layout(
+    "an IGT table of net outcomes", "igt", {"choice": CHOICE, "outcome": NET}, {**COUNTED, "deck_size": "decksize"}
+)
 
 # What `simulate` writes, after subject, session and trial. Such a table may hold any schedule of payoffs.
 TIDY = {
-    "igt": ["choice", "gain", "loss"],
+    "igt": ["choice", "gain", "loss", "deck_size"],
     "play_pass": ["deck", "play", "outcome"],
-    "bart": ["pumps", "popped", "capacity"],
+    "bart": ["pumps", "popped", "capacity", "kind", "intended"],
     "three_bag": ["balloon", "bag_low", "bag_high", "reward", "pump", "popped", "rt"],
 }
+OPTIONAL = {"deck_size", "kind", "intended"}
 
 OUR_NAMES = sorted({name for layout in LAYOUTS for name in layout.columns})
 KNOWN_NAMES = frozenset(name for layout in LAYOUTS for names in layout.columns.values() for name in names.split())

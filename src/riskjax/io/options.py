@@ -1,5 +1,6 @@
 """The options that settle what a file leaves ambiguous, as data for `read` and for the command line."""
 
+import shlex
 from typing import Any, NamedTuple
 
 from riskjax.errors import InputError
@@ -37,17 +38,26 @@ OPTIONS = (
         ("sessions", "people", "continue"),
         "what an id that starts over stands for: another session, another person, or more of one session",
     ),
+    Option("repeats", str, ("first", "last"), "which row to keep of a trial that was recorded twice"),
+    Option("session_order", str, None, "the sessions, earliest first, with commas; for dates, dmy or mdy"),
+    Option("practice", str, None, "the column and label that mark practice, as in block=0"),
+    Option("deck_order", str, ("payoffs", "file"), "what tells the decks A to D apart: their payoffs, or the file"),
+    Option("pop_row", str, ("pump", "extra"), "among events, whether a pop's row is the pump that pops or follows it"),
     Option("encoding", str, None, "the encoding of text files, if not Unicode or Windows-1252"),
 )
 
 
 def spell(name: str, value: Any) -> str:
     """An option as typed in Python and on the command line, for messages."""
-    return f"{name}={value!r} (--{name.replace('_', '-')} {value})"
+    return f"{name}={value!r} (--{name.replace('_', '-')} {shlex.quote(str(value))})"
 
 
 def spell_column(name: str, theirs: str = "NAME") -> str:
-    return f"columns={{{name!r}: {theirs!r}}} (--column {name}={theirs})"
+    return f"columns={{{name!r}: {theirs!r}}} (--column {shlex.quote(f'{name}={theirs}')})"
+
+
+def spell_ignore(name: str) -> str:
+    return f"ignore_columns=[{name!r}] (--ignore-column {shlex.quote(name)})"
 
 
 def check_options(given: dict[str, Any]) -> None:

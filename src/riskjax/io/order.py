@@ -1,154 +1,159 @@
-"""Put each person's session together and in the order played, and catch an id that starts over.
-
-A run is one person's session. After `arrange`, `table.values["run"]` numbers them in rising order.
-"""
+"""Put each person's session together and in the order played, and catch an id that starts over."""
 
 import numpy as np
 import pandas as pd
 
-from riskjax.io.cells import Column
+from riskjax.errors import listing
+from riskjax.io import clocks, dividers, sessions
 from riskjax.io.labels import run_in_name
-from riskjax.io.options import spell, spell_column
+from riskjax.io.options import spell
+from riskjax.io.runs import SAME_ID, number_runs, pairs, positions, regroup, relabel, sort, start_over, starts, tally
 from riskjax.io.table import Table
 
 _STRETCH = 5  # fewer rows than this, apart from the rest, are strays and not another session
-
-
-def starts(*keys: np.ndarray) -> np.ndarray:
-    """True where any of the keys differs from the row above."""
-    return np.r_[True, np.logical_or.reduce([key[1:] != key[:-1] for key in keys])]
-
-
-def ends(first: np.ndarray) -> np.ndarray:
-    return np.r_[first[1:], True]
-
-
-def tally(mask: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """A running count of `mask` that starts afresh at each `first` row."""
-    total = np.cumsum(mask)
-    return total - np.maximum.accumulate(np.where(first, total - mask, 0))
-
-
-def positions(first: np.ndarray) -> np.ndarray:
-    return tally(np.ones(len(first), dtype=bool), first)
-
-
-def run_mean(table: Table, values: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """For each run, the mean of `values` over `mask`; NaN if it has no such row."""
-    run = table.values["run"]
-    total, rows = (np.bincount(run[mask], weights, run[-1] + 1) for weights in (values[mask], None))
-    return total / np.where(rows > 0, rows, np.nan)
+_KEEP_ONE = f"Keep one with {spell('repeats', 'first')} or 'last'."
 
 
 def arrange_by_trial(table: Table) -> None:
-    """Arrange by the trial column, or by row in a file that has none, and set `trial`."""
-    numbered = table.in_file(~table.blank("trial"))
-    table.values["trial"] = table.counts("trial", blank_ok=~numbered)
-    joined = arrange(table, table.values["trial"], "trial")
-    trial, first = table.values["trial"], starts(table.values["run"])
-    table.values["trial"] = trial = np.where((trial < 0) | joined, positions(first), trial)
-    gaps = np.r_[False, np.diff(trial) > 1] & ~first
+    """Arrange by the trial column, or by row in a file that has none, check that order, and set `trial`."""
+    if "order" in table:
+        table.values["trial"] = np.full(len(table), -1)
+        arrange(table, clocks.ranks(table), table.name("order"))
+    else:
+        clocks.adopt_counter(table)
+        numbered = table.in_file(~table.blank("trial"))
+        table.values["trial"] = table.counts("trial", blank_ok=~numbered)
+        arrange(table, table.values["trial"], "trial")
+    dividers.check(table)
+    clocks.check(table)
+    _check_lengths(table)
+    number_trials(table)
+    gaps = np.r_[False, np.diff(table.values["trial"]) > 1] & ~starts(table.values["run"])
     if gaps.any():
         table.notes.append(f"Trial numbers have gaps, and the rest count as consecutive: {table.people(gaps)}.")
 
 
-def arrange(table: Table, key: np.ndarray, what: str) -> np.ndarray:
-    """Sort by run and `key` (negative in files that have none). True for rows of runs joined from parts."""
-    run = _runs(table)
-    table.values.update(key=key, run=run, stretch=np.cumsum(starts(run)))
-    scan = np.array([run_in_name(sheet.stem) for sheet in table.sheets])
-    _sort(table, table.values["run"], scan[table.values["file"]])
-    run, file, key = (table.values[name] for name in ("run", "file", "key"))
-    scan = scan[file]
-    first, new_file = starts(run), starts(run, file)
-    next_scan = ~first & (scan >= 0) & starts(scan)
-    table.note(next_scan, "Joined the numbered runs of a session, in order")
+def number_trials(table: Table) -> None:
+    """Count from 1 where the file has no numbers, or a run is joined from parts."""
+    run, trial = table.values["run"], table.values["trial"]
+    first = starts(run)
+    joined = run[starts(table.values["part"]) & ~first]
+    if len(joined) or trial.min() < 0:
+        table.values["trial"] = np.where((trial < 0) | np.isin(run, joined), positions(first), trial)
 
+
+def arrange(table: Table, key: np.ndarray, what: str) -> None:
+    """Sort by run and `key` (negative in files that have none). `part` numbers what a run is joined from."""
+    run = number_runs(table)
+    table.values.update(key=key, run=run, stretch=np.cumsum(starts(run)), block=np.zeros(len(run), np.int32))
+    sort(table, run)
+    while dividers.explain_repeats(table, what):
+        sort(table, table.values["run"], table.values["file"], table.values["block"])
+    _order_files(table)
+
+    run, file, block = (table.values[name] for name in ("run", "file", "block"))
+    first, new_file = starts(run), starts(run, file)
+    next_scan = new_file & ~first
+    if next_scan.any():
+        scan = _scans(table)
+        next_scan &= (scan >= 0) & starts(scan)
+        table.note(next_scan, "Joined the numbered runs of a session, in order")
     again = new_file & ~first & ~next_scan
     if table.options["same_id"] is None and again.any():
         other = table.sheets[file[again.argmax() - 1]].name
-        table.refuse(again & (np.cumsum(again) == 1), f"{other} has this id and session too. {_remedies()}")
-    again |= _starts_over(table, new_file, what)
+        table.refuse(again & (np.cumsum(again) == 1), f"{other} has this id and session too. {SAME_ID}")
+    next_block = starts(block) & ~new_file
+    again |= _starts_over(table, new_file | next_block, what)
+    table.values["part"] = tally(again | next_scan | next_block, first)
+    start_over(table, again, "this id starts over")
 
-    table.values["part"] = tally(again | next_scan, first)
-    if again.any():
-        meaning = table.options["same_id"]
-        table.notes.append(f"Took an id that starts over as {spell('same_id', meaning)}: {table.people(again)}.")
-        if meaning != "continue":
-            _relabel(table, "subject" if meaning == "people" else "session", tally(again, first))
-            table.values["run"] = _runs(table)
-    if moved := _sort(table, table.values["run"], table.values["part"], key):
+    if moved := sort(table, *(table.values[name] for name in ("run", "part", "key"))):
         table.notes.append(f"Sorted the rows by {what}, which changed the order for: {moved}.")
-    run, part, key, row = (table.values[name] for name in ("run", "part", "key", "row"))
-    if (twice := ~starts(run, part, key) & (key >= 0)).any():
-        table.refuse(twice, f"the same {what} as row {row[twice.argmax() - 1]}. Remove or renumber one.")
-    return np.bincount(run, starts(run, part))[run] > 1
+    _keep_one(table, what)
+    del table.values["stretch"], table.values["block"]
 
 
-def _remedies() -> str:
-    return (
-        f"Give each session its label in a column, {spell_column('session')}, or say what the repeat is: "
-        f"{spell('same_id', 'sessions')}, 'people' or 'continue'."
-    )
+def _scans(table: Table) -> np.ndarray:
+    return np.array([run_in_name(sheet.stem) for sheet in table.sheets])[table.values["file"]]
 
 
-def _runs(table: Table) -> np.ndarray:
-    subject, session = table.labels["subject"], table.labels["session"]
-    return pd.factorize(subject.codes.astype(np.int64) * len(session.values) + session.codes)[0]
+def _order_files(table: Table) -> None:
+    """Where a run has several files, go by their names. As a session, a file is the same one for all in it."""
+    run, file = table.values["run"], table.values["file"]
+    at = np.flatnonzero(starts(run, file))
+    if len(at) == run[-1] + 1:
+        return
+    scan = _scans(table)
+    later = np.flatnonzero((run[at][1:] == run[at][:-1]) & (scan[at][1:] == scan[at][:-1])) + 1
+    if not len(later) or table.options["same_id"] not in ("sessions", "continue"):
+        sort(table, run, scan)
+        return
+    sharing = {*zip(file[at[later - 1]], file[at[later]], strict=True)}
+    tags = np.array(sessions.tags([sheet.origin for sheet in table.sheets], sharing), dtype=object)
+    pieces = pd.DataFrame({"subject": run[at], "session": tags[file[at]], "source": table.sources[file[at]]})
+    distinct = pieces.drop_duplicates(["subject", "session"], ignore_index=True)
+    distinct["rank"] = sessions.file_ranks(distinct, table.options["session_order"])
+    rank = pieces.merge(distinct, "left", ["subject", "session"])["rank"].to_numpy()
+    table.options["session_order"] = None  # it named files, and the sessions are numbered now
+    names = pd.Series([table.sheets[one].name for one in file[at]]).groupby(rank).unique()
+    table.notes.append(f"Files in order: {'; '.join(f'{n + 1} is {listing(its, 2)}' for n, its in names.items())}.")
+    table.values["rank"] = np.repeat(rank, np.diff(at, append=len(table)))
+    sort(table, run, table.values["rank"], scan)
+    rank = table.values.pop("rank")
+    session = table.labels["session"]
+    if table.options["same_id"] == "sessions" and {*session.values[pd.unique(session.codes)]} == {"1"}:
+        relabel(table, "session", rank)
+        regroup(table)
 
 
-def _sort(table: Table, *keys: np.ndarray) -> str:
-    """Stable sort, the first key ruling. Returns the people whose rows were out of order."""
-    behind, tied = np.zeros(len(table) - 1, dtype=bool), np.ones(len(table) - 1, dtype=bool)
-    for key in keys:
-        behind |= tied & (key[1:] < key[:-1])
-        tied &= key[1:] == key[:-1]
-    if not behind.any():
-        return ""
-    people = table.people(np.r_[False, behind])
-    table.take(np.lexsort(keys[::-1]))
-    return people
-
-
-def _starts_over(table: Table, new_file: np.ndarray, what: str) -> np.ndarray:
+def _starts_over(table: Table, new_piece: np.ndarray, what: str) -> np.ndarray:
     """Rows at which, within one file, a person's session begins again. Refused unless the user settled it."""
     key, row = table.values["key"], table.values["row"]
-    piece = np.cumsum(new_file) - 1
     again = np.zeros(len(table), dtype=bool)
-    backward = np.r_[False, key[1:] <= key[:-1]] & ~new_file & (key >= 0)
+    backward = np.r_[False, key[1:] <= key[:-1]] & ~new_piece & (key >= 0)
     if backward.any():
+        piece = np.cumsum(new_piece) - 1
         twice = pd.DataFrame({"piece": piece, "key": key}).duplicated().to_numpy() & (key >= 0)
         # A fresh start goes back to the first number, or repeats several; a row entered twice does neither.
-        fresh = (key <= key[new_file][piece]) | np.r_[twice[1:], False]
+        fresh = (key <= key[new_piece][piece]) | np.r_[twice[1:], False]
+        if table.options["repeats"]:
+            fresh &= np.r_[twice[1:], False] & (table.options["same_id"] is not None)
         again = backward & twice & fresh & np.r_[key[1:] > key[:-1], False]
-        if table.options["same_id"] is None and twice.any():
+        if table.options["same_id"] is None and table.options["repeats"] is None and twice.any():
             at = twice.argmax()
             earlier = row[((piece == piece[at]) & (key == key[at])).argmax()]
-            table.refuse(
-                twice,
-                f"repeats the {what} of row {earlier}. Remove a row that was entered twice. "
-                f"Or are sessions stacked under one id? {_remedies()}",
-            )
+            remedies = [f"Are sessions stacked under one id? {SAME_ID}", f"Is it a trial sent twice? {_KEEP_ONE}"]
+            stacked = (twice & (piece == piece[at])).sum() >= 0.25 * (piece == piece[at]).sum() + 1
+            table.refuse(twice, f"repeats the {what} of row {earlier}. {' '.join(remedies[:: 1 if stacked else -1])}")
 
-    resumed = starts(piece, table.values["stretch"])
-    if (resumed == new_file).all():
+    resumed = new_piece | starts(table.values["stretch"])
+    if (resumed == new_piece).all():
         return again
     stretch = np.cumsum(resumed)
     long = np.bincount(stretch)[stretch] >= _STRETCH
-    returns = resumed & long & (tally(resumed & long, new_file) > 1) & (key < 0)
+    returns = resumed & long & (tally(resumed & long, new_piece) > 1) & (key < 0)
     if table.options["same_id"] is None:
-        table.refuse(returns, f"this id returns after other rows, as if sessions were stacked. {_remedies()}")
-    table.note(resumed & ~new_file & ~returns & (key < 0), "Gathered each person's rows, in the file's order")
+        table.refuse(returns, f"this id returns after other rows, as if sessions were stacked. {SAME_ID}")
+    table.note(resumed & ~new_piece & ~returns & (key < 0), "Gathered each person's rows, in the file's order")
     return again | returns
 
 
-def _relabel(table: Table, ours: str, repeat: np.ndarray) -> None:
-    column, width = table.labels[ours], repeat.max() + 1
-    codes, pairs = pd.factorize(column.codes.astype(np.int64) * width + repeat)
-    unlabelled = ours == "session" and {*column.values[pairs // width]} == {"1"}
-    names = [
-        str(nth + 1) if unlabelled else f"{label}#{nth + 1}" if nth else label
-        for label, nth in zip(column.values[pairs // width], pairs % width, strict=True)
-    ]
-    merged = Column.of(np.array(names, dtype=object))
-    table.labels[ours] = Column(merged.codes[codes], merged.values)
+def _keep_one(table: Table, what: str) -> None:
+    run, part, key, row = (table.values[name] for name in ("run", "part", "key", "row"))
+    twice, keep = ~starts(run, part, key) & (key >= 0), table.options["repeats"]
+    if keep is None and twice.any():
+        table.refuse(twice, f"the same {what} as row {row[twice.argmax() - 1]}. {_KEEP_ONE}")
+    table.drop(twice if keep == "first" else np.roll(twice, -1), f"of a repeated {what}, keeping the {keep}")
+
+
+def _check_lengths(table: Table) -> None:
+    """With nothing to count its trials, a session of just twice or three times the usual length is several."""
+    if table.values["key"].min() >= 0:
+        return
+    run = pairs(table.values["run"], table.values["part"])
+    length = np.bincount(run)
+    usual = np.bincount(length).argmax()
+    if usual >= 20 and (length == usual).mean() > 0.6 and (several := (length > usual) & (length % usual == 0)).any():
+        nth = positions(starts(run))
+        again = several[run] & (nth % usual == 1) & (nth > 1) & (table.values["key"] < 0)
+        start_over(table, again, f"this session goes on for as long again as the usual {usual} trials")

@@ -3,6 +3,7 @@
 import codecs
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,15 +12,17 @@ import pandas as pd
 
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, listing
-from riskjax.io import wide
-from riskjax.io.bart import bart, bart_events
+from riskjax.io import clocks, sessions, wide
+from riskjax.io.bart import bart
+from riskjax.io.events import bart_decisions, bart_events
 from riskjax.io.igt import igt, play_pass
-from riskjax.io.labels import typed_sessions
+from riskjax.io.labels import respelled, typed_sessions
 from riskjax.io.layouts import KNOWN_NAMES, OUR_NAMES, TIDY, Layout, plain
 from riskjax.io.limits import check_limit
 from riskjax.io.options import TASKS, check_options, spell
-from riskjax.io.order import starts
+from riskjax.io.practice import drop_practice
 from riskjax.io.recognise import Match, NotTaskData, recognise
+from riskjax.io.runs import starts, unify_ids, unify_sessions
 from riskjax.io.sheets import Sheet, from_file, from_frame
 from riskjax.io.sources import find_files
 from riskjax.io.table import Table
@@ -28,7 +31,7 @@ from riskjax.io.three_bag import three_bag
 Source: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | pd.DataFrame | Cohort
 
 BUILDERS: dict[str, Callable[[Table], pd.DataFrame]] = {
-    builder.__name__: builder for builder in (igt, play_pass, bart, bart_events, three_bag)
+    builder.__name__: builder for builder in (igt, play_pass, bart, bart_events, bart_decisions, three_bag)
 }
 
 
@@ -37,12 +40,18 @@ def read(
     *,
     task: str | None = None,
     columns: Mapping[str, str] | None = None,
+    ignore_columns: str | Iterable[str] = (),
     payoff_unit: float | None = None,
     time_unit: str | None = None,
     first_deck: int | None = None,
     loss_sign: str | None = None,
     missed: str | None = None,
     same_id: str | None = None,
+    repeats: str | None = None,
+    session_order: str | Iterable[Any] | None = None,
+    practice: str | None = None,
+    deck_order: str | None = None,
+    pop_row: str | None = None,
     encoding: str | None = None,
 ) -> Cohort:
     """Read and check a task's trials. The cohort's `notes` say how they were understood.
@@ -53,12 +62,18 @@ def read(
         source: A file, several, a folder or a DataFrame. A cohort is returned as it is.
         task: "igt", "play_pass", "bart" or "three_bag". In a folder, files of other tasks are left out.
         columns: The file's name for each of ours, as in `{"choice": "Picked"}`; "" to use no such column.
+        ignore_columns: The file's names of columns that mean nothing.
         payoff_unit: The task's dollars per unit in the file: 0.01 for cents.
         time_unit: "s" or "ms".
         first_deck: The number that stands for deck A, 0 or 1.
         loss_sign: "ignore" takes every loss by its size, where one person's signs are mixed.
         missed: The codes of a missed response, with commas; "blank" stands for an empty cell.
         same_id: An id that starts over is more "sessions", more "people", or one session: "continue".
+        repeats: Of a trial that was recorded twice, keep the "first" row or the "last".
+        session_order: The sessions, earliest first. For dates, "dmy" or "mdy".
+        practice: The column and label that mark practice, as in "block=0".
+        deck_order: Whether the "payoffs" or the "file" say which deck is A, B, C and D.
+        pop_row: Among a BART's events, a pop's row is the "pump" that pops, or an "extra" one after it.
         encoding: Of text files that are neither Unicode nor Windows-1252.
 
     Raises:
@@ -70,26 +85,64 @@ def read(
         if task not in (None, source.task):
             raise InputError(f"These data are of task {source.task!r}, not {task!r}. Give data of that task.")
         return source
-    options = {
+    if isinstance(session_order, Iterable) and not isinstance(session_order, str):
+        session_order = ",".join(map(str, session_order))
+    options: dict[str, Any] = {
         "payoff_unit": payoff_unit,
         "time_unit": time_unit,
         "first_deck": first_deck,
         "loss_sign": loss_sign,
         "missed": missed,
         "same_id": same_id,
+        "repeats": repeats,
+        "session_order": session_order,
+        "practice": practice,
+        "deck_order": deck_order,
+        "pop_row": pop_row,
         "encoding": encoding,
     }
     check_options(options)
-    columns = _checked_columns({} if columns is None else columns)
+    options["columns"] = columns = _checked_columns({} if columns is None else columns)
     notes: list[str] = []
-    groups = _by_layout(_sheets(source, columns, _codec(encoding), notes), task, columns, notes)
-    frames = []
-    for layout, matches in groups:
-        table = Table(matches, options, notes)
-        table.drop_non_trials()
-        frames.append(BUILDERS[layout.kind](table))
+    sheets = _without(_sheets(source, columns, _codec(encoding), notes), ignore_columns, notes)
+    groups = _by_layout(sheets, task, columns, notes)
+    frames = [_built(Table(matches, options, notes)) for _, matches in groups]
     task = groups[0][0].task
-    return Cohort(task, _combine(frames, task, notes), tuple(notes))
+    walked = {match.sheet.name for _, matches in groups for match in matches if match.sheet.walked}
+    trials, order = _labelled(_combine(frames), task, options, walked, notes)
+    return Cohort(task, trials, tuple(dict.fromkeys(notes)), order=order)
+
+
+def _built(table: Table) -> pd.DataFrame:
+    table.drop_empty()
+    drop_practice(table)
+    table.drop_screens()
+    unify_sessions(table)
+    unify_ids(table)
+    trials = BUILDERS[table.layout.kind](table)
+    if table.unused_names:
+        table.notes.append(f"Not used: {listing(table.unused_names, 30)}.")
+    return trials if (when := clocks.dated(table)) is None else trials.assign(when=when)
+
+
+def _without(sheets: Iterable[tuple[Sheet, bool]], ignored: Any, notes: list[str]) -> Iterator[tuple[Sheet, bool]]:
+    ignored = [ignored] if isinstance(ignored, str) else [str(name) for name in ignored or ()]
+    unseen = dict.fromkeys(ignored)
+    for sheet, asked_for in sheets:
+        gone = set()
+        for name in ignored:
+            exact = [at for at, own in enumerate(sheet.names) if own == name]
+            if found := exact or [at for at, own in enumerate(sheet.names) if plain(own) == plain(name)]:
+                gone.update(found)
+                unseen.pop(name, None)
+        if gone and sheet.columns:
+            kept = [at for at in range(len(sheet.header)) if at not in gone]
+            sheet = replace(sheet, header=[sheet.header[at] for at in kept], columns=[sheet.columns[at] for at in kept])
+        yield sheet, asked_for
+    if unseen:
+        raise InputError(f"There is no column {listing(map(repr, unseen))} to ignore. Check the spelling.")
+    if ignored:
+        notes.append(f"Ignored on request: {listing(ignored, 30)}.")
 
 
 def _checked_columns(columns: Any) -> dict[str, str]:
@@ -128,6 +181,7 @@ def _sheets(
     for path, name, asked_for in find_files(source, notes):
         sheets = [] if path in in_sets else from_file(path, name, known, encoding)
         for sheet in sheets:
+            sheet.origin, sheet.walked = str(path.with_name(sheet.stem.replace("/", " "))), not asked_for
             if families := wide.families(sheet):
                 if path in sets:
                     raise InputError(f"{name} has several wide sheets. Save each as a file of its own.")
@@ -173,27 +227,46 @@ def _by_layout(
     return [(matches[0].layout, matches) for matches in groups.values()]
 
 
-def _combine(frames: list[pd.DataFrame], task: str, notes: list[str]) -> pd.DataFrame:
-    trials = frames[0]
-    if len(frames) > 1:
-        runs = pd.concat([frame.drop_duplicates(KEYS) for frame in frames])
-        if len(twice := runs[runs.duplicated(KEYS, keep=False)]):
-            one, other = (row for _, row in twice.astype(str).sort_values(KEYS).head(2).iterrows())
-            raise InputError(
-                f"{one['file']} and {other['file']} both have person {one['subject']}, session "
-                f"{one['session']}, in different layouts. Leave one out, or change its id or session."
-            )
-        trials = pd.concat(frames, ignore_index=True).astype(dict.fromkeys([*KEYS, "file"], "category"))
-    subject, session = trials["subject"].cat, trials["session"].cat
-    first = np.flatnonzero(starts(subject.codes.to_numpy(), session.codes.to_numpy()))
+def _combine(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(frames) == 1:
+        return frames[0]
+    same = respelled([label for frame in frames for label in frame["session"].unique()])
+    frames = [frame.assign(session=frame["session"].map(lambda label: same.get(label, label))) for frame in frames]
+    runs = pd.concat([frame.drop_duplicates(KEYS) for frame in frames])
+    if len(twice := runs[runs.duplicated(KEYS, keep=False)]):
+        one, other = (row for _, row in twice.astype(str).sort_values(KEYS).head(2).iterrows())
+        raise InputError(
+            f"{one['file']} and {other['file']} both have person {one['subject']}, session "
+            f"{one['session']}, in different layouts. Leave one out, or change its id or session."
+        )
+    return pd.concat(frames, ignore_index=True).astype(dict.fromkeys([*KEYS, "file"], "category"))
+
+
+def _labelled(
+    trials: pd.DataFrame, task: str, options: dict[str, Any], walked: set[str], notes: list[str]
+) -> tuple[pd.DataFrame, tuple[Any, ...]]:
+    """The cohort's table, and its sessions in order."""
+    first = np.flatnonzero(starts(*(trials[key].cat.codes.to_numpy() for key in KEYS)))
     rows = np.diff(first, append=len(trials))
-    ids = pd.Series(subject.categories[subject.codes.iloc[first]].tolist())
-    codes, labels = pd.factorize(session.categories[session.codes.iloc[first]])
+    runs = trials[[*KEYS, "file"]].iloc[first].reset_index(drop=True).astype(object)
+    runs["source"] = runs["file"].where(runs["file"].isin(walked), "")
+    ids = pd.Series(runs["subject"].tolist())
     check_limit("people", ids.nunique())
+    if (
+        "when" in trials
+        and not (timed := runs.assign(when=trials["when"].to_numpy()[first])).duplicated(["subject", "when"]).any()
+    ):
+        runs = timed.assign(source="").sort_values("when", kind="stable")
+    labels, order = sessions.in_order(runs, options["session_order"], bool(options["columns"].get("session")), notes)
+    typed = typed_sessions(order)
     trials["subject"] = ids.array.repeat(rows)
-    trials["session"] = pd.Series(typed_sessions(labels.tolist())).array.take(codes).repeat(rows)
+    trials["session"] = (
+        pd.Series(typed).array.take(pd.Index(order).get_indexer(pd.Index(labels))[np.argsort(runs.index)]).repeat(rows)
+    )
+    if "kind" in trials:
+        trials["kind"] = trials["kind"].fillna("")
     notes += _remarks(ids, rows, task)
-    return trials[[*KEYS, "trial", *(name for name in TIDY[task] if name in trials), "file", "row"]]
+    return trials[[*KEYS, "trial", *(name for name in TIDY[task] if name in trials), "file", "row"]], tuple(typed)
 
 
 def _remarks(ids: pd.Series, rows: np.ndarray, task: str) -> Iterator[str]:

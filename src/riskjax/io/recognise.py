@@ -1,6 +1,5 @@
 """Which layout a sheet has, and which of its columns is which."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,11 +8,12 @@ import numpy as np
 
 from riskjax.errors import InputError, listing
 from riskjax.io.cells import Column
-from riskjax.io.layouts import GAIN, LAYOUTS, LOSS, NET_ONLY, PSYTOOLKIT, Layout, plain
+from riskjax.io.layouts import DECISIONS, GAIN, LAYOUTS, LIKE_AN_ID, LOSS, NET_ONLY, PSYTOOLKIT, Layout, plain
 from riskjax.io.options import spell_column
 from riskjax.io.sheets import Sheet
 
-_LIKE_AN_ID = re.compile(r"(?i:subj|partic|person|patient|proband|^vp|^pp|(^|[\W_])id$)|[a-z]I[Dd]$")
+_ROLE = r"^(parent|child|mother|father|mum|mom|dad|patient|control|self|partner|twin|sibling|adult|teen\w*|proband)s?$"
+_HEAD = 2000  # rows that are enough to choose between two columns
 
 
 class NotTaskData(InputError):
@@ -45,15 +45,22 @@ def recognise(sheet: Sheet, task: str | None, columns: Mapping[str, str]) -> Mat
         if missing or task not in (None, layout.task):
             near.append((Match(sheet, layout, positions), missing))
         elif all(ours in layout.columns for ours in columns):
-            return _checked(Match(sheet, layout, positions), columns)
+            match = Match(sheet, layout, _best(sheet, layout, names, positions, given))
+            return _checked(_as_decisions(match) or match, columns)
+    if task in (None, "bart") and {*columns} <= {*DECISIONS.columns}:
+        positions = _locate(DECISIONS, names, given)
+        if "popped" in positions and "pumps" not in columns:
+            for at in sorted({*range(len(names))} - {*positions.values()}):
+                if found := _as_decisions(Match(sheet, DECISIONS, positions | {"pumps": at})):
+                    return _checked(found, columns)
     if task in (None, "igt") and sheet.header != PSYTOOLKIT and (named := _as_psytoolkit(sheet)):
         return recognise(named, task, columns)
     raise _explain(sheet, near, task, columns)
 
 
 def _position(sheet: Sheet, names: list[str], theirs: str) -> int | None:
-    if theirs and theirs in sheet.header:
-        return sheet.header.index(theirs)
+    if theirs and theirs in sheet.names:
+        return sheet.names.index(theirs)
     return names.index(plain(theirs)) if plain(theirs) and plain(theirs) in names else None
 
 
@@ -65,6 +72,58 @@ def _locate(layout: Layout, names: list[str], given: Mapping[str, int | None]) -
         if at is not None:
             positions[ours] = at
     return positions
+
+
+def _head(sheet: Sheet, at: int) -> Column:
+    return Column.of(sheet.columns[at][:_HEAD])
+
+
+def _best(
+    sheet: Sheet, layout: Layout, names: list[str], positions: dict[str, int], given: Mapping[str, int | None]
+) -> dict[str, int]:
+    """Where several names fit, the cells choose: the first column that is as good as any."""
+    for ours, merit in _MERITS.items():
+        if ours in positions and ours not in given:
+            taken = {at for other, at in positions.items() if other != ours}
+            rivals = [names.index(name) for name in layout.columns[ours].split() if name in names]
+            if len(rivals := [at for at in rivals if at not in taken]) > 1:
+                merits = [merit(_head(sheet, at)) for at in rivals]
+                positions[ours] = next(at for at, own in zip(rivals, merits, strict=True) if own > max(merits) - 0.25)
+    return positions
+
+
+def _names_people(column: Column) -> float:
+    return float(len(column.values) < len(column.codes) and not (column.matches(_ROLE) | column.blank()).all())
+
+
+def _counts_up(column: Column) -> float:
+    step = np.diff(column.readings()[0][column.codes][~column.blank()])
+    return float((step == 1).mean()) if len(step) else 0.0
+
+
+def _is_amount(column: Column) -> float:
+    return float(not (column.matches(r"^([01]|true|false|yes|no)$") | column.blank()).all())
+
+
+def _is_shared(column: Column) -> float:
+    return float(1 < len(column.values) <= 6)
+
+
+_MERITS = {"subject": _names_people, "session": _is_shared, "trial": _counts_up, "gain": _is_amount, "loss": _is_amount}
+
+
+def _as_decisions(match: Match) -> Match | None:
+    """Pumps that run 1, 2, 3 and start again after every pop are a count, and a row is a decision."""
+    sheet, layout, positions = match
+    if layout.task != "bart" or layout.kind == "bart_events" or not {"pumps", "popped"} <= {*positions}:
+        return None
+    pumps = _head(sheet, positions["pumps"])
+    count, pop = pumps.readings()[0][pumps.codes], _head(sheet, positions["popped"]).matches(r"^(1|true|yes|pop|expl)")
+    count, pop = count[~np.isnan(count)], pop[~np.isnan(count)]
+    step, fresh = np.diff(count), count[1:] <= 1
+    if len(count) < 8 or not (step < 0).any() or (step == 1).mean() < 0.4 or not fresh[pop[:-1]].all():
+        return None
+    return match._replace(layout=DECISIONS) if (fresh | (step == 1) | (step == 0)).mean() >= 0.95 else None
 
 
 def _checked(match: Match, columns: Mapping[str, str]) -> Match:
@@ -82,7 +141,7 @@ def _checked(match: Match, columns: Mapping[str, str]) -> Match:
                 )
     if "subject" not in positions and "subject" not in columns:
         for at, name in enumerate(sheet.header):
-            if _LIKE_AN_ID.search(name) and 1 < _distinct(sheet, at) <= len(sheet.rows) / 2:
+            if LIKE_AN_ID.search(name) and 1 < _distinct(sheet, at) <= len(sheet.rows) / 2:
                 raise InputError(
                     f"{sheet.name} has no known id column, but {name!r} may be one. If so, give "
                     f"{spell_column('subject', name)}; if it is not, {spell_column('subject', '')}."

@@ -2,9 +2,8 @@
 
 import csv
 import io
+import json
 import re
-import warnings
-import zipfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -16,14 +15,11 @@ import pandas as pd
 from bs4.dammit import UnicodeDammit
 
 from riskjax.errors import InputError
+from riskjax.io import formats, records
 from riskjax.io.layouts import plain
 from riskjax.io.limits import check_limit
 from riskjax.io.options import spell
 
-TEXT = (".csv", ".tsv", ".txt", ".iqdat", ".dat", ".tab")
-EXCEL = (".xlsx", ".xlsm")
-PARQUET = (".parquet", ".pq")
-UNREADABLE = (".xls", ".ods", ".numbers", ".sav", ".mat", ".rdata", ".rds", ".edat2", ".edat3", ".zip", ".gz")
 HEAD_ROWS = 60
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
@@ -47,6 +43,8 @@ class Sheet:
         decimal_comma: Whether the file as a whole seems to use decimal commas.
         notes: What was left out or assumed.
         fault: Why there are no rows, for a text that is no table, such as a README.
+        origin: Its whole path without the suffix, and its title in a file of several.
+        walked: Whether it was met in a folder, so that its place among the files means nothing.
     """
 
     name: str
@@ -57,6 +55,17 @@ class Sheet:
     decimal_comma: bool = False
     notes: list[str] = field(default_factory=list)
     fault: str = ""
+    origin: str = ""
+    walked: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """The header, with "column 3" for a name that is blank or comes again."""
+        if all(self.header) and len({*self.header}) == len(self.header):
+            return self.header
+        return [
+            name if name and name not in self.header[:at] else f"column {at + 1}" for at, name in enumerate(self.header)
+        ]
 
     @property
     def why_empty(self) -> str:
@@ -74,45 +83,66 @@ def from_frame(frame: pd.DataFrame, name: str = "the DataFrame", stem: str = "1"
 def from_file(path: Path, name: str, known: Collection[str], encoding: str | None = None) -> list[Sheet]:
     """The tables in a file. The header is the row with most of the `known` names."""
     suffix = path.suffix.lower()
-    if suffix in UNREADABLE:
-        raise InputError(f"{name}: {suffix} files cannot be read. Save the table as CSV or .xlsx.")
     try:
-        if suffix in EXCEL + PARQUET:
+        if suffix in formats.READABLE and suffix not in formats.TEXT + formats.JSON:
             return _from_binary(path, name, known)
-        return [_from_text(path.read_bytes(), name, path.stem, known, encoding)]
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{name} cannot be opened: {error.strerror}. Check its permissions.") from error
+    formats.refuse_other_format(name, suffix, data)
+    check_limit("rows", data.count(b"\n") - 1, name)
+    text, used = _decode(data, name, encoding)
+    if text[:100].lstrip().startswith(records.EPRIME_START):
+        sheet = _from_records(*records.eprime_records(text), name, path.stem)
+    elif suffix in formats.JSON or records.JSON_START.match(text):
+        sheet = _from_json(text, name, path.stem, known)
+    else:
+        sheet = _from_text(text, name, path.stem, known)
+    if used != encoding and not used.startswith("utf"):
+        sheet.notes.insert(0, f"Read text that is not Unicode as {used}; if ids look wrong, give {_ENCODING}")
+    return [sheet]
 
 
 def _from_binary(path: Path, name: str, known: Collection[str]) -> list[Sheet]:
     try:
-        if path.suffix.lower() in PARQUET:
-            from pyarrow.parquet import read_metadata
-
-            check_limit("rows", read_metadata(path).num_rows, name)
-            return [from_frame(pd.read_parquet(path), name, path.stem)]
-        with zipfile.ZipFile(path) as archive:
-            check_limit("bytes", sum(member.file_size for member in archive.infolist()), name)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, not cells
-            book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+        tables: dict[str, Any] = (formats.worksheets if path.suffix.lower() in formats.EXCEL else formats.frames)(
+            path, name
+        )
     except (InputError, PermissionError):
         raise
     except Exception as error:  # the libraries raise a dozen kinds for a damaged file
         raise InputError(f"{name} is damaged or is no {path.suffix} file ({error}). Save it again.") from error
-    filled = {title: frame.fillna("").to_numpy() for title, frame in book.items() if frame.size}
     sheets = []
-    for title, grid in filled.items():
-        head = [[str(cell).strip() for cell in row] for row in grid[:HEAD_ROWS]]
-        start, header = _find_header(head, known)
-        label, stem = (name, path.stem) if len(filled) == 1 else (f"{name} [{title}]", f"{path.stem} {title}")
-        rows = np.arange(start, len(grid)) + 1
-        sheets.append(_trimmed(Sheet(label, stem, header, list(grid[start:].T), rows)))
-    return sheets or [Sheet(name, path.stem, [], [], np.arange(0))]
+    for title, table in tables.items():
+        label, stem = (name, path.stem) if len(tables) == 1 else (f"{name} [{title}]", f"{path.stem} {title}")
+        if isinstance(table, pd.DataFrame):
+            sheets.append(from_frame(table, label, stem))
+        else:
+            grid, rows = table
+            start, header = _find_header([[str(cell).strip() for cell in row] for row in grid[:HEAD_ROWS]], known)
+            sheets.append(_trimmed(Sheet(label, stem, header, list(grid[start:].T), rows[start:])))
+    fault = f"{name} holds no data frame. Save the trials as one." * (path.suffix.lower() in formats.R_DATA)
+    return sheets or [Sheet(name, path.stem, [], [], np.arange(0), fault=fault)]
 
 
-def _from_text(data: bytes, name: str, stem: str, known: Collection[str], encoding: str | None) -> Sheet:
-    check_limit("rows", data.count(b"\n") - 1, name)
-    text, used = _decode(data, name, encoding)
+def _from_records(found: list[records.Record], rows: Sequence[int], name: str, stem: str) -> Sheet:
+    frame = pd.DataFrame(found, dtype=object)
+    columns = [cells.to_numpy() for _, cells in frame.items()]
+    return Sheet(name, stem, [str(label).strip() for label in frame], columns, np.array(rows, dtype=int))
+
+
+def _from_json(text: str, name: str, stem: str, known: Collection[str]) -> Sheet:
+    try:
+        found = records.json_records(text)
+    except (json.JSONDecodeError, RecursionError) as error:
+        fault = f"{name} is not valid JSON ({error}). Export it again."
+        if _known_in(list({*re.findall(r'"([^"]+)" *:', text[:100_000])}), known) > 1:
+            raise InputError(fault) from None
+        return Sheet(name, stem, [], [], np.arange(0), fault=fault)
+    return _from_records(found, range(1, len(found) + 1), name, stem)
+
+
+def _from_text(text: str, name: str, stem: str, known: Collection[str]) -> Sheet:
     lines = [line + "\n" for line in text[:2_000_000].split("\n", 5 * HEAD_ROWS)[: 5 * HEAD_ROWS]]
     try:
         separator, head, ends = _find_separator(lines, known)
@@ -122,8 +152,6 @@ def _from_text(data: bytes, name: str, stem: str, known: Collection[str], encodi
     sample = "\n".join(cell for row in head[start:] for cell in row)
     commas, points = (len(re.findall(rf"(?m)\d[{mark}](\d\d?|\d{{4,}})$", sample)) for mark in ",.")
     sheet = Sheet(name, stem, header, [], np.arange(0), (commas, separator == ";") > (points, False))
-    if used != encoding and not used.startswith("utf"):
-        sheet.notes.append(f"Read text that is not Unicode as {used}; if ids look wrong, give {_ENCODING}")
 
     skipped = ends[start - 1] if start else 0
     width = max(map(len, [header, *head[start:]])) + 1  # one to spare, for a separator at the end of a row

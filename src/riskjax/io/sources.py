@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from riskjax.errors import InputError, listing
+from riskjax.io.files import MANIFEST
+from riskjax.io.formats import READABLE, TABLES
 from riskjax.io.limits import check_limit
-from riskjax.io.sheets import EXCEL, PARQUET, TEXT
 
 
 class File(NamedTuple):
@@ -34,8 +35,12 @@ def find_files(source: Any, notes: list[str]) -> list[File]:
     others = []
     size = 0
     for given in map(as_path, source if several else [source]):
-        for path in _walk(given) if given.is_dir() else [given]:
-            if path != given and not (path.suffix.lower() in TEXT + EXCEL + PARQUET and path.is_file()):
+        paths = list(_walk(given, notes)) if given.is_dir() else [given]
+        # Beside a table, a file of the same name in another format is its source or its sidecar.
+        exported = {(path.parent, path.stem) for path in paths if path.suffix.lower() in TABLES}
+        for path in paths:
+            readable = TABLES if (path.parent, path.stem) in exported else READABLE
+            if path != given and not (path.suffix.lower() in readable and path.is_file()):
                 others.append(path.name)
                 continue
             if path in asked_for:
@@ -46,14 +51,14 @@ def find_files(source: Any, notes: list[str]) -> list[File]:
             check_limit("bytes", size)
     if not asked_for:
         found = f" (only {listing(others)})" if others else ""
-        raise InputError(f"{source} holds no data file{found}. Give CSV, TSV, .xlsx or Parquet files.")
+        raise InputError(f"{source} holds no data file{found}. Give text, .xlsx, JSON, SPSS, R or Parquet files.")
     if others:
         notes.append(f"Left out files of other types: {listing(others)}.")
     names = Counter(path.name for path in asked_for)
     return [File(path, path.name if names[path.name] == 1 else str(path), by) for path, by in asked_for.items()]
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(folder: Path, notes: list[str]) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename} cannot be opened: {error.strerror}. Check its permissions.")
 
@@ -64,5 +69,8 @@ def _walk(folder: Path) -> Iterator[Path]:
         )
 
     for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = visible(folders)
+        results = [name for name in visible(folders) if os.path.isfile(Path(parent, name, MANIFEST))]
+        if results:
+            notes.append(f"Left out folders of riskjax's results: {listing(results)}.")
+        folders[:] = [name for name in visible(folders) if name not in results]
         yield from (Path(parent, name) for name in visible(files))

@@ -1,6 +1,7 @@
 """The rows of all files of one layout, under our column names, with the means to refuse or leave one out."""
 
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ import pandas as pd
 from riskjax.errors import InputError, listing
 from riskjax.io import labels
 from riskjax.io.cells import Column
-from riskjax.io.layouts import TIDY
+from riskjax.io.layouts import LIKE_AN_ID, OPTIONAL, TIDY, plain
 from riskjax.io.limits import check_limit
 from riskjax.io.options import spell, spell_column
 from riskjax.io.recognise import Match
 
 YES, NO = r"1([.,]0*)?|true|t|yes|y|wahr|vrai", r"0([.,]0*)?|false|f|no|n|falsch|faux"
+SAMPLE = 50_000  # this many rows show what kind of column an unused one is
 
 
 def count(number: Any, noun: str) -> str:
@@ -28,6 +30,7 @@ class Table:
     Attributes:
         columns: The cells as found.
         values: Arrays with an entry a row, kept in step as rows move: `file`, `row`, and what builders add.
+        unused_names: The columns that nothing has accounted for yet.
     """
 
     def __init__(self, matches: list[Match], options: dict[str, Any], notes: list[str]) -> None:
@@ -39,8 +42,16 @@ class Table:
             "row": np.concatenate([sheet.rows for sheet in self.sheets]),
         }
         used = [ours for ours in self.layout.columns if any(ours in match.positions for match in matches)]
-        self.columns = {ours: Column.of(self._stack(ours)) for ours in used}
+        self.columns = {ours: Column.of(self._stack([match.positions.get(ours) for match in matches])) for ours in used}
         self.labels: dict[str, Column] = {}
+        self.has_ids = "subject" in self
+        self.names = list(dict.fromkeys(name for sheet in self.sheets for name in sheet.names))
+        self.unused_names = self._unused_names()
+        self._adopted: dict[str, str] = {}
+        self._whole: dict[str, Column] = {}
+        self._stacked: dict[str, Any] = {}
+        if self.unused_names or options["practice"]:
+            self.values["at"] = np.arange(len(self), dtype=np.int32)
         self._describe()
         self._drop_repeated_headers()
         self._label("subject", labels.as_label, labels.subject_in_name)
@@ -52,12 +63,62 @@ class Table:
     def __contains__(self, name: str) -> bool:
         return name in self.columns
 
-    def _stack(self, ours: str) -> Any:
+    def _stack(self, places: list[int | None]) -> Any:
         parts = [
-            sheet.columns[positions[ours]] if ours in positions else np.full(len(sheet.rows), "", dtype=object)
-            for sheet, _, positions in self.matches
+            np.full(len(sheet.rows), "", dtype=object) if at is None else sheet.columns[at]
+            for sheet, at in zip(self.sheets, places, strict=True)
         ]
         return parts[0] if len(parts) == 1 else np.concatenate([np.asarray(part, object) for part in parts])
+
+    def _unused_names(self) -> list[str]:
+        """A phase only marks practice, so it counts as unused. A column that the user turned down does not."""
+        declined = [ours for ours, theirs in self.options["columns"].items() if not theirs]
+        aliases = {alias for ours in declined for alias in self.layout.columns[ours].split()}
+        names: dict[str, None] = {}
+        for sheet, _, positions in self.matches:
+            used = {at for ours, at in positions.items() if ours != "phase"}
+            names |= {name: None for at, name in enumerate(sheet.names) if at not in used}
+        ours = {"file", "row"} if self.is_tidy else set()
+        return [
+            name
+            for name in names
+            if name not in ours and plain(name) not in aliases
+            if not ("subject" in declined and LIKE_AN_ID.search(name))
+        ]
+
+    def _cells(self, name: str) -> Any:
+        if name not in self._stacked:
+            places = [names.index(name) if name in (names := sheet.names) else None for sheet in self.sheets]
+            cells = self._stack(places)
+            self._stacked[name] = cells.array if isinstance(cells, pd.Series) else cells
+        return self._stacked[name]
+
+    def unused(self, name: str, rows: np.ndarray | None = None) -> Column:
+        """A column by the file's name for it, in all rows or in `rows`."""
+        if rows is not None:
+            return Column.of(pd.Series(cells := self._cells(name)[self.values["at"][rows]], dtype=cells.dtype))
+        if name not in self._whole:
+            self._whole[name] = Column.of(pd.Series(cells := self._cells(name), dtype=cells.dtype, copy=False))
+        return self._whole[name].take(self.values["at"])
+
+    @cached_property
+    def _restless(self) -> set[str]:
+        if len(self) <= SAMPLE:
+            return set()
+        codes = {name: self.unused(name, np.arange(SAMPLE)).codes for name in self.unused_names}
+        return {name for name, code in codes.items() if (code[1:] != code[:-1]).mean() > 0.6 and code.max() > 2}
+
+    @property
+    def steady(self) -> list[str]:
+        """The unused columns, less those of a large table that change too often to mark anything."""
+        return [name for name in self.unused_names if name not in self._restless]
+
+    def use(self, name: str, ours: str | None = None) -> None:
+        """Count a column as accounted for, and have it stand for one of `ours`."""
+        if ours:
+            self.columns[ours], self._adopted[ours] = self.unused(name), name
+            self.notes.append(f"Took {name} for {ours}.")
+        self.unused_names.remove(name)
 
     def _describe(self) -> None:
         files: dict[str, list[str]] = {}
@@ -107,17 +168,24 @@ class Table:
 
     def name(self, ours: str, file: int = 0) -> str:
         sheet, _, positions = self.matches[file]
-        return sheet.header[positions[ours]] if ours in positions else ours
+        return sheet.header[positions[ours]] if ours in positions else self._adopted.get(ours, ours)
+
+    @property
+    def sources(self) -> np.ndarray:
+        """For each file, a number that it shares with those among which its place means something."""
+        return np.array([at + 1 if sheet.walked else 0 for at, sheet in enumerate(self.sheets)])
 
     @property
     def is_tidy(self) -> bool:
         """Whether the columns are just those that `simulate` writes."""
         tidy = {"subject", "session", "trial", *TIDY[self.layout.task]}
-        return all({*sheet.header} - {"file", "row"} == tidy for sheet in self.sheets)
+        return all({*sheet.header} - {"file", "row", *OPTIONAL} == tidy - OPTIONAL for sheet in self.sheets)
 
     def in_file(self, mask: np.ndarray) -> np.ndarray:
         """For each row, whether `mask` holds anywhere in its file."""
         file = self.values["file"]
+        if len(self.sheets) == 1:
+            return np.full(len(file), mask.any())
         return np.bincount(file[mask], minlength=len(self.sheets)).astype(bool)[file]
 
     def place(self, at: int) -> str:
@@ -157,18 +225,19 @@ class Table:
             if (gone := ~(kept | (subject.values == ""))[subject.codes]).any():
                 self.notes.append(f"That leaves nothing of: {self.people(gone)}.")
         self.take(np.flatnonzero(~mask))
+        if "run" in self.values:  # a run that is gone leaves no gap in their numbers
+            self.values["run"] = pd.factorize(self.values["run"])[0]
 
     def take(self, rows: np.ndarray) -> None:
         self.columns = {name: column.take(rows) for name, column in self.columns.items()}
         self.labels = {name: column.take(rows) for name, column in self.labels.items()}
         self.values = {name: values[rows] for name, values in self.values.items()}
 
-    def drop_non_trials(self) -> None:
-        """Leave out empty rows, practice and screens; what remains must say whose it is."""
-        empty = np.logical_and.reduce([self.blank(ours) for ours in self.layout.needs])
-        self.drop(empty, "with no trial")
-        practice = self.matching("practice", f"^({YES})$") | self.matching("phase", r"^prac|practi[cs]e")
-        self.drop(practice | self.matching("screen", r"practi[cs]e"), "of practice")
+    def drop_empty(self) -> None:
+        self.drop(np.logical_and.reduce([self.blank(ours) for ours in self.layout.needs]), "with no trial")
+
+    def drop_screens(self) -> None:
+        """Leave out the screens between trials; what remains must say whose it is."""
         if self.layout.only and self.layout.shows:
             screens = ~self.matching(*self.layout.shows) | self.matching("screen", "feedback|instruct")
             self.drop(screens, "with no card chosen, such as feedback screens")
@@ -215,7 +284,8 @@ class Table:
         number = self.numbers(ours, blank_ok=blank_ok, whole=True)
         bad = (number < 0) | (number > 1e15) | (number > np.floor(number))
         self.refuse(bad, "not a whole number from 0 up. Correct it.", ours)
-        return np.nan_to_num(number, nan=-1).astype(np.int64)
+        number[np.isnan(number)] = -1
+        return number.astype(np.int64)
 
     def flags(self, ours: str, yes: str, no: str) -> np.ndarray:
         """1 or 0, from those, from true and false, or from the words that `yes` and `no` match."""

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from riskjax.io import dividers
 from riskjax.io.bart import HELD, POPPED
 from riskjax.io.limits import MAX_PUMPS
-from riskjax.io.order import arrange, ends, positions, starts, tally
+from riskjax.io.order import arrange
+from riskjax.io.runs import ends, positions, starts, tally
 from riskjax.io.table import Table
-from riskjax.io.units import REWARDS, convert, payoff_worth, time_worth
+from riskjax.io.units import convert, reward_worth, time_worth
 
 VALUES = ("balloon", "bag_low", "bag_high", "reward", "pump", "popped", "rt")
 
@@ -21,6 +23,7 @@ def three_bag(table: Table) -> pd.DataFrame:
     if (blank := table.blank(response)).any():
         table.refuse(blank, f"so the decision is unknown. {table.if_missed(response, blank)}", response)
     _arrange(table)
+    dividers.check(table, starts(*(table.values[name] for name in ("run", "part", "balloon"))))
 
     values = table.values
     first = starts(values["run"], values["part"], values["balloon"])
@@ -33,11 +36,11 @@ def three_bag(table: Table) -> pd.DataFrame:
 
     reward = table.numbers("reward")
     table.refuse(reward < 0, "but a reward cannot be negative. Correct it.", "reward")
-    values["reward"] = convert(reward, payoff_worth(table, "reward", reward, REWARDS))
+    values["reward"] = convert(table, reward, reward_worth(table, reward))
     rt = table.numbers("rt", blank_ok=True, whole=True)
     table.refuse(rt < 0, "but a time cannot be negative. Correct it, or leave it blank.", "rt")
     table.note(np.isnan(rt) & table.in_file(~np.isnan(rt)), "There is no time in {rows}")
-    values["rt"] = convert(rt, time_worth(table, rt))
+    values["rt"] = convert(table, rt, time_worth(table, rt))
 
     balloon = np.cumsum(first) - 1
     values["first"] = first

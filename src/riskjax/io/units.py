@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskjax.io.options import spell
-from riskjax.io.order import run_mean
+from riskjax.io.runs import run_mean
 from riskjax.io.table import Table
 
 
@@ -27,27 +27,35 @@ REWARDS = (Unit("dollars", 1, 0.01, 1), Unit("in cents", 0.01, 2, 100))
 TIMES = (Unit("seconds", 1, 0, 20), Unit("in milliseconds", 0.001, 50, np.inf))
 
 
-def convert(values: np.ndarray, worth: np.ndarray) -> np.ndarray:
-    """Rounded where converted, so that 0.55 hundreds is 55 exactly and equal amounts stay equal."""
-    return values if (worth == 1).all() else np.where(worth == 1, values, np.round(values * worth, 10))
+def convert(table: Table, values: np.ndarray, worth: np.ndarray) -> np.ndarray:
+    """By each run's `worth`. Rounded, so that 0.55 hundreds is 55 exactly and equal amounts stay equal."""
+    if (worth == 1).all():
+        return values
+    worth = worth[table.values["run"]]
+    return np.where(worth == 1, values, np.round(values * worth, 10))
 
 
-def payoff_worth(table: Table, ours: str, amounts: np.ndarray, units: tuple[Unit, ...]) -> np.ndarray:
-    """For each row, the task's dollars per unit of the file."""
+def payoff_worth(table: Table, ours: str, typical: np.ndarray, units: tuple[Unit, ...]) -> np.ndarray:
+    """For each run, the task's dollars per unit of the file, from its `typical` gain."""
     if (given := table.options["payoff_unit"]) is not None:
         table.notes.append(f"Multiplied payoffs by {given:g}, as asked.")
-        return np.full(len(table), given)
+        return np.full(len(typical), given)
     usual = "50 to 100" if units is CARDS else "0.05 to 0.25"
     remedy = f"Say what one unit is worth on the usual scale of {usual}; {spell('payoff_unit', 1)} keeps them."
-    if table.is_tidy and units is REWARDS and (amounts % 1 != 0).any():
-        return np.ones(len(table))  # fractions are not cents, and a simulated task may pay any amount
-    return _worth(table, ours, run_mean(table, amounts, amounts > 0), units, remedy)
+    return _worth(table, ours, typical, units, remedy)
+
+
+def reward_worth(table: Table, rewards: np.ndarray) -> np.ndarray:
+    typical = run_mean(table, rewards, rewards > 0)
+    if table.options["payoff_unit"] is None and table.is_tidy and (rewards % 1 != 0).any():
+        return np.ones(len(typical))  # fractions are not cents, and a simulated task may pay any amount
+    return payoff_worth(table, "reward", typical, REWARDS)
 
 
 def time_worth(table: Table, times: np.ndarray) -> np.ndarray:
-    """For each row, seconds per unit of the file."""
+    """For each run, seconds per unit of the file."""
     if (given := table.options["time_unit"]) is not None:
-        return np.full(len(table), 0.001 if given == "ms" else 1.0)
+        return np.full(table.values["run"][-1] + 1, 0.001 if given == "ms" else 1.0)
     # A geometric mean, since one long pause must not turn seconds into milliseconds.
     typical = np.exp(run_mean(table, np.log(np.where(times > 0, times, 1)), times > 0))
     return _worth(table, "rt", typical, TIMES, f"Give {spell('time_unit', 's')} or 'ms'.")
@@ -68,4 +76,4 @@ def _worth(table: Table, ours: str, typical: np.ndarray, units: tuple[Unit, ...]
             who = "" if found.all() else f" for {table.people(found[run])}"
             what = "Times" if units is TIMES else "Payoffs"
             table.notes.append(f"{what} were {unit.name}{who}, and were multiplied by {unit.worth:g}.")
-    return worth[run]
+    return worth

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jax import Array
 
 from riskjax.cohort import Cohort
-from riskjax.errors import InputError, require_counts
+from riskjax.errors import InputError, listing, require_counts
 from riskjax.tasks import m_score
 from riskjax.tasks.task import Columns, Rows, Statistic, Task, mean_by, place_in_group, running_total
 
@@ -64,6 +65,36 @@ def adjusted_score(pumps: np.ndarray, popped: np.ndarray, run: np.ndarray, runs:
     return mean_by(run[popped == 0], pumps[popped == 0], runs)
 
 
+def _kinds(rows: Rows) -> list[str]:
+    """The kinds of balloon, if there are several."""
+    kinds = (
+        sorted(pd.unique(rows.columns["kind"]), key=lambda kind: (len(kind), kind)) if "kind" in rows.columns else []
+    )
+    return kinds if len(kinds) > 1 else []
+
+
+def _means(rows: Rows, of: slice | np.ndarray, runs: int) -> Columns:
+    run = rows.run[of]
+    means = {"adjusted_score": adjusted_score(rows.columns["pumps"][of], rows.columns["popped"][of], run, runs)}
+    if "intended" in rows.columns:
+        means["mean_intended"] = mean_by(run, rows.columns["intended"][of], runs)
+    return means
+
+
+def _require_classic(rows: Rows) -> None:
+    if kinds := _kinds(rows):
+        raise InputError(
+            f"These balloons are of several kinds ({listing(kinds)}), and no model keeps them apart yet. "
+            "`riskjax score` scores each kind. If they all pop alike, read them with "
+            "columns={'kind': ''} (--column kind=)."
+        )
+    if "intended" in rows.columns and not np.isnan(rows.columns["intended"]).all():
+        raise InputError(
+            "This is the automatic BART, in which the intended pumps are typed, and every model is one of pumping step "
+            "by step. `riskjax score` gives each person's mean_intended."
+        )
+
+
 def most_trials(schedules: Any, decisions_each: int) -> int:
     """The longest that any schedule can last: when every balloon is pumped until it pops."""
     played = np.arange(schedules.capacity.shape[1]) < schedules.balloons[:, None]
@@ -108,7 +139,9 @@ class Bart(Task):
         return Stretch(*(field.astype(np.int32) for field in fields)), row
 
     def encode(self, cohort: Cohort) -> tuple[Stretch, np.ndarray]:
-        return self._pumps(Rows.of(cohort), STRETCH)
+        rows = Rows.of(cohort)
+        _require_classic(rows)
+        return self._pumps(rows, STRETCH)
 
     def chance(self, trials: Stretch) -> np.ndarray:
         return -np.log(2) * (trials.choice + trials.collected)
@@ -124,6 +157,7 @@ class Bart(Task):
 
     def replay(self, rng: np.random.Generator, cohort: Cohort) -> Schedule:
         rows = Rows.of(cohort)
+        _require_classic(rows)
         popped = rows.columns["popped"] == 1
         held = (rows.columns["pumps"] - popped).astype(int)
         survival = self._survival(held, popped)
@@ -168,8 +202,15 @@ class Bart(Task):
         return (balloon + trial.ends, number, pumps + trial.ends * trial.total, pops + popped), trial
 
     def scores(self, rows: Rows, runs: int) -> Columns:
-        scores = {"adjusted_score": adjusted_score(rows.columns["pumps"], rows.columns["popped"], rows.run, runs)}
+        """Over all balloons and, as in `adjusted_score_red`, for each kind."""
+        scores = _means(rows, slice(None), runs)
+        for kind in (kinds := _kinds(rows)):
+            scores |= {
+                f"{name}_{kind}": mean for name, mean in _means(rows, rows.columns["kind"] == kind, runs).items()
+            }
         if self.pop_range is not None:
+            if kinds:
+                raise InputError("M needs one pop_range, and these balloons are of several kinds. Leave it unset.")
             trials, _ = self._pumps(rows, 1)
             one = np.ones(len(trials.number))
             low, high = (end * one for end in self.pop_range)

@@ -51,8 +51,9 @@ def replayed_cards(
     unseen: np.ndarray,
     runs: int,
 ) -> np.ndarray:
-    """[run, payoff, deck, card]: a run's own cards, then cards that others drew at the nearest position.
+    """[run, payoff, deck, card]: a run's own cards, then cards that others drew at that position.
 
+    Past the deepest card seen a deck starts again, after whole rounds of ten, so it keeps its mean and its losses.
     `payoffs` is [payoff, row]. A deck that nobody drew from deals `unseen` [payoff, deck, card].
     """
     length = unseen.shape[-1]
@@ -62,8 +63,9 @@ def replayed_cards(
         rows = np.flatnonzero(deck == one)
         rows = rows[np.argsort(position[rows], kind="stable")]
         counts = np.bincount(position[rows])
-        nearest = np.minimum(np.arange(length), len(counts) - 1)
-        donors = (np.cumsum(counts) - counts)[nearest] + rng.integers(counts[nearest], size=(runs, length))
+        place, seen = np.arange(length), len(counts)
+        place[seen:] %= seen - seen % 10 or seen
+        donors = (np.cumsum(counts) - counts)[place] + rng.integers(counts[place], size=(runs, length))
         cards[:, :, one] = payoffs[:, rows[donors]].swapaxes(0, 1)
     cards[run, :, deck, position] = payoffs.T
     return cards

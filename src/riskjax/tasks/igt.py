@@ -7,10 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from riskjax.cohort import Cohort
+from riskjax.cohort import NET_ONLY, Cohort
 from riskjax.errors import InputError, require_counts
 from riskjax.tasks import decks
 from riskjax.tasks.task import Columns, Rows, Statistic, Task, block_axis, mean_by, running_total
+
+_NO_LIMIT = np.iinfo(np.int32).max
 
 
 class Card(NamedTuple):
@@ -35,8 +37,20 @@ class Card(NamedTuple):
 
 
 class Schedule(NamedTuple):
+    """`size` is each run's number of cards in a deck, where the data give one."""
+
     cards: Any
     length: Any
+    size: Any = None
+
+
+def require_gain_and_loss(cohort: Cohort, model_name: str) -> None:
+    """Refuse net outcomes to a model that weighs a card's gain against its loss."""
+    if NET_ONLY in cohort.notes:
+        raise InputError(
+            f"{model_name} weighs each card's gain against its loss, and these data have only net outcomes. Give "
+            "both columns (--column gain=NAME --column loss=NAME), or use a model of net outcomes, such as orl."
+        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +60,8 @@ class DeckTask(Task):
     Attributes:
         trials: The length of a simulated session.
         gains, losses: For each deck the sequence that a simulation deals, over and over.
-        payscale: Agents see payoffs divided by this.
+        payscale: Agents see payoffs divided by this. One that is meant for the file's own unit, such as 1 for
+            payoffs already divided by 100, has the same effect as the default.
     """
 
     trials: int = 100
@@ -62,9 +77,13 @@ class DeckTask(Task):
             if part is not None and not (len(part) == 4 and all(isinstance(d, tuple) and d for d in part)):
                 raise InputError("gains and losses each need four sequences of cards, one for each deck.")
 
-    def cards(self, length: int) -> np.ndarray:
+    def divisor(self, cohort: Cohort) -> float:
+        """What the cohort's payoffs are divided by. The reader may have done part of `payscale`'s work."""
+        return 100 if any(np.isclose(self.payscale * factor, 100) for factor in cohort.rescaled) else self.payscale
+
+    def cards(self, length: int, divisor: float | None = None) -> np.ndarray:
         """Scaled here and not in XLA, where a fused multiply-add would leave a net of zero slightly off it."""
-        return decks.standard_cards(length, self.gains, self.losses) / self.payscale
+        return decks.standard_cards(length, self.gains, self.losses) / (divisor or self.payscale)
 
     def steps(self, schedules: Any) -> int:
         return int(schedules.length.max())
@@ -75,7 +94,11 @@ class DeckTask(Task):
 
 @dataclass(frozen=True)
 class Igt(DeckTask):
-    """The task with free choice. With `deck_size` set, a deck that has run out cannot be chosen."""
+    """The task with free choice. A deck that has run out cannot be chosen.
+
+    Attributes:
+        deck_size: The cards in a deck, for everyone. Without it, a `deck_size` column gives each session's.
+    """
 
     name = "igt"
     score = "good_decks"
@@ -90,16 +113,22 @@ class Igt(DeckTask):
         columns, run = Rows.of(cohort)
         choice = columns["choice"].astype(np.int32) - 1
         empty = None
-        if self.deck_size is not None:
+        if (size := self._size(columns)) is not None:
             taken = [running_total(choice == deck, run) - (choice == deck) for deck in range(4)]
-            empty = sum((count >= self.deck_size).astype(np.int32) << deck for deck, count in enumerate(taken))
+            empty = sum((count >= size).astype(np.int32) << deck for deck, count in enumerate(taken))
             if (beyond := np.flatnonzero(empty >> choice & 1)).size:
                 raise InputError(
-                    f"{self.describe(cohort, beyond[0])}: a deck deals more than deck_size={self.deck_size} "
-                    "cards. Raise deck_size, or leave it unset."
+                    f"{self.describe(cohort, beyond[0])}: a deck deals more than deck_size={size[beyond[0]]} "
+                    "cards. Raise deck_size, or leave it unset: a deck_size column can give each study its own."
                 )
-        card = Card(choice, columns["gain"] / self.payscale, columns["loss"] / self.payscale, empty)
-        return card, np.arange(len(run))
+        divisor = self.divisor(cohort)
+        return Card(choice, columns["gain"] / divisor, columns["loss"] / divisor, empty), np.arange(len(run))
+
+    def _size(self, columns: Columns) -> np.ndarray | None:
+        """Each row's cards in a deck."""
+        if self.deck_size is not None:
+            return np.full(len(columns["choice"]), self.deck_size)
+        return np.nan_to_num(columns["deck_size"], nan=_NO_LIMIT).astype(np.int32) if "deck_size" in columns else None
 
     def chance(self, trials: Card) -> np.ndarray:
         empty = np.zeros_like(trials.choice) if trials.empty is None else trials.empty
@@ -107,7 +136,10 @@ class Igt(DeckTask):
 
     def decode(self, trials: Card, run: np.ndarray, schedules: Schedule) -> Rows:
         gain, loss = (np.round(part.astype(float) * self.payscale, 2) for part in (trials.gain, trials.loss))
-        return Rows({"choice": trials.choice + 1, "gain": gain, "loss": loss}, run)
+        columns = {"choice": trials.choice + 1, "gain": gain, "loss": loss}
+        if schedules.size is not None:
+            columns["deck_size"] = np.where(schedules.size < _NO_LIMIT, schedules.size, np.nan)[run]
+        return Rows(columns, run)
 
     def schedules(self, rng: np.random.Generator, runs: int) -> Schedule:
         if self.deck_size is not None and self.trials > 4 * self.deck_size:
@@ -118,12 +150,15 @@ class Igt(DeckTask):
     def replay(self, rng: np.random.Generator, cohort: Cohort) -> Schedule:
         columns, run = Rows.of(cohort)
         length = np.bincount(run)
-        payoffs = np.stack([columns["gain"], columns["loss"]]) / self.payscale
-        unseen = self.cards(int(length.max()))
-        return Schedule(decks.replayed_cards(rng, run, columns["choice"] - 1, payoffs, unseen, len(length)), length)
+        payoffs = np.stack([columns["gain"], columns["loss"]]) / self.divisor(cohort)
+        unseen = self.cards(int(length.max()), self.divisor(cohort))
+        cards = decks.replayed_cards(rng, run, columns["choice"] - 1, payoffs, unseen, len(length))
+        size = self._size(columns) if self.deck_size is None else None
+        return Schedule(cards, length, None if size is None else size[np.cumsum(length) - 1])
 
     def present(self, schedule: Schedule, state: Array) -> tuple[Card, Array]:
-        empty = None if self.deck_size is None else jnp.sum((state >= self.deck_size) << jnp.arange(4))
+        size = self.deck_size or schedule.size
+        empty = None if size is None else jnp.sum((state >= size) << jnp.arange(4))
         return Card(0, 0.0, 0.0, empty), sum(state[deck] for deck in range(4)) < schedule.length
 
     def respond(self, schedule: Schedule, state: Array, trial: Card) -> tuple[Array, Card]:

@@ -39,14 +39,14 @@ class PlayPass(DeckTask):
     def encode(self, cohort: Cohort) -> tuple[Offer, np.ndarray]:
         columns, run = Rows.of(cohort)
         deck, play = columns["deck"].astype(np.int32) - 1, columns["play"].astype(np.int32)
-        return Offer(deck, play, columns["outcome"] / self.payscale), np.arange(len(run))
+        return Offer(deck, play, columns["outcome"] / self.divisor(cohort)), np.arange(len(run))
 
     def decode(self, trials: Offer, run: np.ndarray, schedules: Schedule) -> Rows:
         outcome = np.round(trials.net.astype(float) * self.payscale, 2)
         return Rows({"deck": trials.deck + 1, "play": trials.choice, "outcome": outcome}, run)
 
-    def _net_cards(self, length: int) -> np.ndarray:
-        gains, losses = self.cards(length)
+    def _net_cards(self, length: int, divisor: float | None = None) -> np.ndarray:
+        gains, losses = self.cards(length, divisor)
         return (gains - losses)[None]
 
     def schedules(self, rng: np.random.Generator, runs: int) -> Schedule:
@@ -59,8 +59,8 @@ class PlayPass(DeckTask):
         offers = np.zeros((len(length), length.max()), int)
         offers[rows.run, rows.position] = deck
         outcomes, unseen = (
-            rows.columns["outcome"][None, played] / self.payscale,
-            self._net_cards(int(length.max())),
+            rows.columns["outcome"][None, played] / self.divisor(cohort),
+            self._net_cards(int(length.max()), self.divisor(cohort)),
         )
         cards = decks.replayed_cards(rng, rows.run[played], deck[played], outcomes, unseen, len(length))
         return Schedule(offers, cards, length)
