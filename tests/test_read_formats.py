@@ -36,7 +36,7 @@ JSON = {
 def test_json(tmp_path, shape):
     (tmp_path / "a.json").write_text(JSON[shape])
     (tmp_path / "settings.json").write_text('{"Name": "study", "Authors": ["a", "b"]}')
-    cohort = hinted(tmp_path, "key") if shape == "by id" else read(tmp_path)
+    cohort = hinted(tmp_path, "entry") if shape == "by id" else read(tmp_path)
     assert same(cohort, CARDS) and cohort.subjects == ["p0", "p1", "p2"]
 
 

@@ -48,7 +48,9 @@ class Column:
     @classmethod
     def of(cls, cells: Any) -> "Column":
         try:
-            codes, values = pd.factorize(cells, use_na_sentinel=False)
+            codes, values = pd.factorize(cells)
+            if (codes < 0).any():  # looking for blanks beforehand would double the time
+                codes, values = pd.factorize(cells, use_na_sentinel=False)
         except TypeError:  # a list in a cell, as PsychoPy's mouse gives
             codes, values = pd.factorize(pd.Series(cells).map(str))
         if not isinstance(values.dtype, np.dtype):

@@ -100,20 +100,22 @@ def _by_file(table: Table, values: np.ndarray) -> np.ndarray:
 def _scale(table: Table, pay: Pay) -> np.ndarray:
     """For each run, what undoes an exact multiple of the usual payoffs. Any other multiple is refused."""
     level = np.where(pay.cards.sum(axis=1) >= 10, pay.level, np.nan)
-    usual = np.any([(level * unit.worth >= _USUAL[0]) & (level * unit.worth <= _USUAL[1]) for unit in CARDS], axis=0)
+    dollars = level[:, None] * [unit.worth for unit in CARDS]
+    usual = np.sum((dollars >= _USUAL[0]) & (dollars <= _USUAL[1]), axis=1) > 0
     off = ~usual & ~np.isnan(level)
     if table.options["payoff_unit"] is not None or not off.any():
         return np.ones(len(level))
     run, (_, low, high, highest) = table.values["run"], np.sort(pay.gain).T
-    exact = np.isclose(high, highest) & np.isclose(high, 2 * low) & (not table.is_tidy)
-    level_decks = np.isclose(high, highest)[off].all()  # else gains rise, by some 7% on average
+    equal = highest - high <= 1e-9 * high
+    exact = equal & np.isclose(high, 2 * low) & (not table.is_tidy)
+    level_decks = equal[off].all()  # else gains rise, by some 7% on average
     times = float(f"{np.median(level[off]) / 100:.3g}" if level_decks else f"{np.median(level[off]) / 107:.1g}")
     table.refuse(
         (off & ~exact)[run],
         f"the decks pay about {times:g} times the usual 100 and 50, on which the models' priors rest. Give "
         f"{spell('payoff_unit', float(f'{1 / times:.6g}'))} to undo that; a payoff unit of 1 keeps them.",
     )
-    scale = np.round(100 / np.where(off, level, np.where(usual, 100, _by_file(table, np.where(usual, 100, level)))), 10)
+    scale = 100 / np.where(off, level, np.where(usual, 100, _by_file(table, np.where(usual, 100, level))))
     scale[np.isnan(scale)] = 1
     for worth in np.unique(scale[scale != 1]):
         who = "" if (scale == worth).all() else f" for {table.people((scale == worth)[run])}"
@@ -135,10 +137,10 @@ def _reorder(table: Table, ours: str, pay: Pay) -> None:
     clear = ((high | low) == (pay.cards > 0)).all(axis=1) & (high.sum(axis=1) <= 2) & (low.sum(axis=1) <= 2)
     bad = np.argsort(np.argsort(low.astype(int) - high, kind="stable"), kind="stable") < 2
 
-    cell, loss = run * 4 + deck - 1, table.values["loss"]
-    cards, losses, net = (
-        np.bincount(cell, of, bad.size).reshape(-1, 4) for of in (None, loss > 0, table.values["gain"] - loss)
-    )
+    cell, gain, loss = run * 4 + deck - 1, table.values["gain"], table.values["loss"]
+    drawn = table.values.get("play", np.ones(len(run)))
+    lost = (loss > 0) | ("outcome" in table and gain < 0.75 * pay.gain.ravel()[cell])
+    cards, losses, net = (np.bincount(cell, drawn * of, bad.size).reshape(-1, 4) for of in (1, lost, gain - loss))
     pays = [net[odd][side[odd]].sum() / max(cards[odd][side[odd]].sum(), 1) for side in (bad, ~bad)]
     problem = "decks 3 and 4 do not both pay less a card than 1 and 2, yet scores count them as the good decks."
     table.refuse((odd & ~clear)[run], f"{problem} Recode the decks as the task's A to D; {_KEEP}.")

@@ -80,17 +80,21 @@ def explain_repeats(table: Table, what: str) -> bool:
             continue
         span = pd.Series(rank).groupby(group).agg(["min", "max", "nunique"])
         whole = ((span["min"] <= 2) & (span["nunique"] >= 0.8 * span["max"]) & (span["nunique"] > 1)).mean() >= 0.9
-        if whole or not (starts(code) & ~starts(piece) & ~backward).any():
+        changes = starts(code) & ~starts(piece)
+        in_blocks = role(name) is Role.BLOCK and table.options["same_id"] is None and changes[backward].all()
+        if whole or in_blocks or backward[changes].all():
             kind = Role.UNKNOWN if role(name) is Role.TIME and column.has(_CLOCK) else role(name)
             found.append((kind, name, np.median(span["nunique"])))
     if not found:
         return False
     # Nameless settings that change with the block are looked at once the blocks are joined.
     kind, name, length = min(found, key=lambda entry: Role.BLOCK + 0.5 if entry[0] is Role.UNKNOWN else entry[0])
-    if kind is Role.BLOCK and table.options["same_id"] is None and _join_blocks(table, name, length):
+    # Where files repeat an id, they are what same_id speaks of.
+    split = table.options["same_id"] == "sessions" and (starts(run, file) == starts(run)).all()
+    if kind is Role.BLOCK and not split and _join_blocks(table, name, length):
         table.notes.append(f"Joined the blocks of {name}, in each of which the {what} starts over.")
         return True
-    known = kind in (Role.SESSION, Role.TIME) and table.has_ids
+    known = (kind in (Role.SESSION, Role.TIME) and table.has_ids) or table.options["same_id"] == "sessions"
     _settle(table, name, f"and the {what} starts over with it", known)
     return True
 
@@ -180,7 +184,8 @@ def _in_stretches(table: Table, name: str, rows: np.ndarray, owner: np.ndarray, 
     if (kind is Role.BLOCK and (step > 0).all()) or (unnamed_blocks and (step == 1).all() and length.max() < whole):
         # A first block that is much the shortest, or is number 0 and shorter, is practice.
         opening, second = length[first], length[np.roll(first, 1)]
-        return bool((opening <= np.where(number[first] == 0, 0.8, 0.5) * second).mean() > 0.5)
+        planned = kind is Role.BLOCK or len({*length[~first & ~ends(first)], *second}) == 1
+        return planned and bool((opening <= np.where(number[first] == 0, 0.8, 0.5) * second).mean() > 0.5)
     if _follows(table, rows, owner, column):
         return False
     inner = ~first & (~ends(first) | np.roll(first, 1))
@@ -212,13 +217,13 @@ def _settle(table: Table, name: str, why: str, known: bool) -> None:
         table.notes.append(f"Took an id with several values of {name} for several people: {table.people(changes)}.")
         nth = pd.Series(pairs(run, column.codes)).groupby(run).rank(method="dense").to_numpy(int)
         relabel(table, "subject", nth - 1)
-    elif (known or meaning == "sessions") and not column.blank().any():
+    elif known and not column.blank().any():
         table.notes.append(f"Took {name} for the session, since it divides people's trials.")
         session, column = table.labels["session"], column.translated(labels.as_session)
         if run[-1] + 1 > len(pd.unique(table.labels["subject"].codes)):
             both = pairs(session.codes, column.codes)
-            at = np.unique(both, return_index=True)[1]
-            column = Column(both, session.values[session.codes[at]] + "_" + column.values[column.codes[at]])
+            rows = np.unique(both, return_index=True)[1]
+            column = Column(both, session.values[session.codes[rows]] + "_" + column.values[column.codes[rows]])
         table.labels["session"] = column
         unify_sessions(table)
     else:
@@ -242,7 +247,7 @@ def _remedies(table: Table, name: str, column: Column, at: int) -> str:
     else:
         remedies.append(f"If different people share an id, give {spell('same_id', 'people')}.")
     if table.layout.task == "bart" and kind >= Role.SESSION:
-        mixed = starts(column.codes[own]).mean() > 0.3
+        mixed = starts(column.codes[own]).mean() > 0.2
         remedies.insert(0 if mixed else 3, f"If it names kinds of balloon, give {spell_column('kind', name)}.")
     if opening.sum() < np.bincount(column.codes[own]).max() * 0.85 and kind >= Role.SESSION:
         practice = spell("practice", f"{name}={column.cell(at - 1)}")

@@ -6,7 +6,7 @@ import pandas as pd
 from riskjax.io import dividers, kinds
 from riskjax.io.bart import HELD, POPPED, balloons
 from riskjax.io.cells import Column
-from riskjax.io.layouts import COLLECT_EVENT, POP_EVENT, PUMP_EVENT, plain
+from riskjax.io.layouts import COLLECT_EVENT, POP_EVENT, PUMP_EVENT, PUMPS, plain
 from riskjax.io.options import spell, spell_column
 from riskjax.io.order import arrange
 from riskjax.io.runs import ends, number_runs, positions, starts
@@ -148,6 +148,11 @@ def bart_decisions(table: Table) -> pd.DataFrame:
     collect = _collects(table, last, pop)
     repeated = last & ~first & ~pop & (count == np.roll(count, 1))
     if collect is None and not repeated.any():
+        table.refuse(
+            last & ~pop & (plain(table.name("pumps")) not in PUMPS.split()) & ("pumps" not in table.options["columns"]),
+            "no column shows whether this last row of a balloon is a pump or the collect. Add the key pressed or, "
+            f"if every row is a pump, name their count with {spell_column('pumps')}.",
+        )
         table.notes.append("No column shows a collect, so every row counts as a pump.")
     pump = ~repeated if collect is None else ~collect
     table.refuse(

@@ -139,14 +139,14 @@ def _deck_size(table: Table, copies: np.ndarray) -> np.ndarray | None:
     if "deck_size" in table.options["columns"]:
         return None
     # A deck whose last card is among the session's last few is no sign of a limit.
-    last = np.zeros(drawn.size, dtype=np.int64)
-    last[cell] = np.arange(len(cell))
-    last = last.reshape(-1, 4)
+    last = np.zeros(drawn.shape, dtype=np.int64)
+    last.ravel()[cell] = np.arange(len(cell))
     early = np.bincount(drawn[(last.max(axis=1, keepdims=True) - last >= 3) & ~copies[:, None]], minlength=100)
     size = np.full(len(most), np.nan)
     for limit in DECK_SIZES:
         reach = most == limit
-        if _by_chance(early[limit], early[limit - 3 : limit + 4].sum()) < 1e-4 and reach.any():
+        hits, near = early[limit], early[limit - 3 : limit + 4].sum()
+        if 3 * hits > near and _by_chance(hits, near) < 1e-4 and reach.any():
             size[reach | (most.max() == limit) & np.isnan(size)] = limit
             table.notes.append(
                 f"Decks hold {limit} cards, and an empty one leaves the choice, for those who stop at just that "

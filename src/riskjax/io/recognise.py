@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from riskjax.errors import InputError, listing
 from riskjax.io.cells import Column
@@ -47,12 +48,9 @@ def recognise(sheet: Sheet, task: str | None, columns: Mapping[str, str]) -> Mat
         elif all(ours in layout.columns for ours in columns):
             match = Match(sheet, layout, _best(sheet, layout, names, positions, given))
             return _checked(_as_decisions(match) or match, columns)
-    if task in (None, "bart") and {*columns} <= {*DECISIONS.columns}:
-        positions = _locate(DECISIONS, names, given)
-        if "popped" in positions and "pumps" not in columns:
-            for at in sorted({*range(len(names))} - {*positions.values()}):
-                if found := _as_decisions(Match(sheet, DECISIONS, positions | {"pumps": at})):
-                    return _checked(found, columns)
+    may_count = task in (None, "bart") and {*columns} <= {*DECISIONS.columns} - {"pumps"}
+    if may_count and (found := _with_a_count(sheet, _locate(DECISIONS, names, given))):
+        return _checked(found, columns)
     if task in (None, "igt") and sheet.header != PSYTOOLKIT and (named := _as_psytoolkit(sheet)):
         return recognise(named, task, columns)
     raise _explain(sheet, near, task, columns)
@@ -124,6 +122,18 @@ def _as_decisions(match: Match) -> Match | None:
     if len(count) < 8 or not (step < 0).any() or (step == 1).mean() < 0.4 or not fresh[pop[:-1]].all():
         return None
     return match._replace(layout=DECISIONS) if (fresh | (step == 1) | (step == 0)).mean() >= 0.95 else None
+
+
+def _with_a_count(sheet: Sheet, positions: dict[str, int]) -> Match | None:
+    """Decisions with no known name for their count: any column may be it, or else each balloon's rows."""
+    if "popped" not in positions:
+        return None
+    if "trial" in positions:
+        balloon = Column.of(sheet.columns[positions["trial"]]).codes
+        nth = pd.Series(balloon).groupby(np.cumsum(np.diff(balloon, prepend=-1) != 0)).cumcount().to_numpy() + 1
+        sheet = replace(sheet, header=[*sheet.header, "a count of rows"], columns=[*sheet.columns, nth])
+    free = sorted({*range(len(sheet.header))} - {*positions.values()}, reverse=True)
+    return next(filter(None, (_as_decisions(Match(sheet, DECISIONS, positions | {"pumps": at})) for at in free)), None)
 
 
 def _checked(match: Match, columns: Mapping[str, str]) -> Match:

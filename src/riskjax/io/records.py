@@ -12,6 +12,7 @@ Record = dict[str, Any]
 EPRIME_START = "*** Header Start ***"
 JSON_START = re.compile(r'\s*(\[\s*)*\{\s*"')
 _OF_A_TRIAL = {*CHOICE.split(), *POPPED.split(), "trialindex"}
+_ENTRY = "entry"  # the column for the key under which a record was filed
 _NEXT = re.compile(r"\S")
 
 
@@ -29,6 +30,8 @@ def _flattened(node: Any, around: Record) -> Iterator[Record]:
     if isinstance(node, list):
         for item in node:
             yield from _flattened(item, around)
+    elif isinstance(node, dict) and (rows := _as_rows(node)):
+        yield from _flattened(rows, around)
     elif isinstance(node, dict):
         fields = dict(_fields(node))
         inner = {key: value for key, value in fields.items() if _holds_records(value)}
@@ -38,15 +41,29 @@ def _flattened(node: Any, around: Record) -> Iterator[Record]:
         is_trial = any(plain(key) in _OF_A_TRIAL for key in own.keys() - around.keys())
         if inner and not is_trial:
             for key, value in inner.items():
-                yield from _flattened(value, own | ({f"list{len(around) or ''}": key} if len(inner) > 1 else {}))
+                yield from _flattened(value, own | ({_ENTRY: key} if len(inner) > 1 else {}))
         elif len(lists) >= 2 and len({*map(len, lists.values())}) == 1 and not is_trial:
             yield from (own | dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
         else:
             yield own
 
 
+def _as_rows(node: Record) -> list[Record]:
+    """The records of an object that is a table: by columns, by keys, or with its header apart."""
+    if isinstance(header := node.get("columns"), list) and isinstance(rows := node.get("data"), list):
+        fit = all(isinstance(row, list) and len(row) == len(header) for row in rows)
+        return [dict(zip(map(str, header), row, strict=True)) for row in rows] if fit else []
+    parts = list(node.values())
+    if len(parts) < 2 or not all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
+        return []
+    if any(plain(key) in _OF_A_TRIAL for key in node):
+        return [{name: cells[key] for name, cells in node.items()} for key in parts[0]]
+    return [{_ENTRY: key, **part} for key, part in node.items()]
+
+
 def _fields(node: Record) -> Iterator[tuple[str, Any]]:
     """An object inside a record lends it its fields; one whose name is taken goes by its path."""
+    node = {key: (isinstance(value, dict) and _as_rows(value)) or value for key, value in node.items()}
     fields = {key: value for key, value in node.items() if not isinstance(value, dict)}
     for key, value in node.items():
         if isinstance(value, dict):
