@@ -1,6 +1,6 @@
 """Invented files that mimic real ones, each with a fault of its own."""
 
-import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -55,15 +55,10 @@ def test_scores(file, options, name, expected):
         ("columns/overlap_sorted_notrial.csv", "group", 6, [1], 30),
         ("columns/id_name_notrial.csv", "code", 6, [1], 30),
         ("layouts/cash_only_q7.txt", "block", 1, [1, 2], 4),
-        ("sessions/pre_post", "igt_post.csv", 6, [1, 2], 40),
     ],
 )
 def test_the_first_hint_is_right(file, names, people, sessions, rows):
-    if file == "sessions/pre_post":
-        cohort = rj.read(CASES / file, same_id="sessions")
-        assert rj.scores(cohort).groupby("session")["good_decks"].mean().round(2).tolist() == [0.27, 0.7]
-    else:
-        cohort = hinted(CASES / file, names)
+    cohort = hinted(CASES / file, names)
     assert (len(cohort.subjects), cohort.sessions, {*cohort.runs["rows"]}) == (people, sessions, {rows})
 
 
@@ -80,6 +75,11 @@ def test_the_first_hint_is_right(file, names, people, sessions, rows):
 def test_sessions(file, people, sessions):
     cohort = rj.read(CASES / "sessions" / file)
     assert (len(cohort.subjects), cohort.sessions) == (people, sessions)
+
+
+def test_pre_comes_before_post():
+    cohort = rj.read(CASES / "sessions/pre_post", same_id="sessions")
+    assert rj.scores(cohort).groupby("session")["good_decks"].mean().round(2).tolist() == [0.27, 0.7]
 
 
 def test_ids_and_tokens():
@@ -114,7 +114,8 @@ def test_empty_decks_leave_the_choice():
     left = 100 - cohort.trials.query("choice == 4").groupby("subject")["trial"].max().to_numpy()
     left[-1] = 0
     expected = -(100 - left) * np.log(4) - left * np.log(3)
-    np.testing.assert_allclose(rj.log_likelihood("orl", cohort, blind)["log_likelihood"], expected, rtol=1e-5)
+    for model in ("orl", rj.agent("orl", deck_size=60)):
+        np.testing.assert_allclose(rj.log_likelihood(model, cohort, blind)["log_likelihood"], expected, rtol=1e-5)
     assert "deck_size" not in rj.read(CASES / "payoffs/deck_size.csv", columns={"deck_size": ""}).trials
 
 
@@ -136,9 +137,12 @@ def test_no_model_takes_colours_or_typed_pumps(file, why):
 
 
 def test_a_stray_cell_in_the_far_corner():
-    start = time.process_time()
-    assert rj.read(CASES / "layouts/stray_corner.xlsx").runs["rows"].tolist() == [20, 20]
-    assert time.process_time() - start < 10
+    tracemalloc.start()
+    try:
+        assert rj.read(CASES / "layouts/stray_corner.xlsx").runs["rows"].tolist() == [20, 20]
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_command_line_has_the_options(capsys):

@@ -64,9 +64,9 @@ def ordinary(frame, seed):
 
 @pytest.mark.parametrize("drop", [[], ["trial"]])
 @pytest.mark.parametrize("make", [cards, balloons])
-def test_ordinary_columns_need_no_options(make, drop, seed=0):
-    frame = make(seed=seed)
-    columns = ordinary(frame, seed)
+def test_ordinary_columns_need_no_options(make, drop):
+    frame = make()
+    columns = ordinary(frame, seed=0)
     for extra in [columns, *({name: cells} for name, cells in columns.items() if name != "trial_in_block")]:
         cohort = read(frame.drop(columns=drop).assign(**extra))
         assert same(cohort, frame) and len(cohort.runs) == 3 and "kind" not in cohort.trials, list(extra)
@@ -176,6 +176,8 @@ def test_rows_that_were_sorted_by_deck(name):
     }
     mixed = frame.assign(**{name: times.get(name, frame["trial"])}).sort_values(["subject", "choice"], kind="stable")
     assert same(hinted(mixed.drop(columns="trial"), name), frame)
+    with pytest.raises(InputError, match="sorted by deck"):
+        read(mixed.drop(columns=["trial", name]))
 
 
 def test_the_bank_shows_a_wrong_order_and_a_second_session():
@@ -204,6 +206,20 @@ def test_trials_sent_twice():
     both = pd.concat([frame, again]).sort_index(kind="stable")
     assert same(hinted(both, "repeats the trial"), frame)
     assert (read(both, repeats="last").trials["loss"] == 25).sum() == 4
+
+
+def test_blocks_that_count_up_twice():
+    frame = stacked(cards, "half", [1, 2]).drop(columns="half")
+    frame["block"] = (frame.pop("trial") - 1) // 20 + 1
+    with pytest.raises(InputError, match="block goes back to its first value"):
+        read(frame)
+    assert [len(read(frame, same_id=how).runs) for how in ("sessions", "continue")] == [6, 3]
+    assert len(hinted(stacked(cards, "run", [1, 2]).drop(columns="trial"), "run").runs) == 6
+
+
+def test_people_who_take_turns_with_no_known_id():
+    frame = balloons().rename(columns={"subject": "name"})
+    assert same(hinted(frame.sort_values("trial", kind="stable").drop(columns="trial"), "name"), frame)
 
 
 def test_an_offer_is_not_a_choice():

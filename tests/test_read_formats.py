@@ -145,3 +145,11 @@ def test_a_row_a_decision(shape):
     }[shape]
     cohort = read(rows.assign(**columns)[pump if shape == "only pumps" else nth > 0])
     assert same(cohort, frame) and cohort.sessions == ["calm", "timed"]
+
+
+def test_a_pump_by_an_unknown_name_is_not_lost():
+    rows, balloon, nth, pump, pop = decisions(balloons(trials=6))
+    words = np.where(pop, "Exploded", np.where(pump, "Inflated", "Won"))
+    words[1] = "Inflted"
+    with pytest.raises(InputError, match="row 3: PumpNumber is '3', so a pump before it is missing"):
+        read(rows.assign(balloon=balloon, PumpNumber=nth, outcome=words))

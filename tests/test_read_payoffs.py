@@ -76,6 +76,17 @@ def test_a_net_that_does_not_add_up():
         read(frame.assign(net=frame["gain"] - frame["loss"], loss=np.roll(frame["loss"], 1) * (frame["choice"] < 3)))
 
 
+def test_gains_and_losses_are_checked_against_each_other():
+    frame = cards()
+    swapped = frame.rename(columns={"gain": "loss", "loss": "gain"})
+    with pytest.raises(InputError, match="--column gain=loss"):
+        read(swapped)
+    assert same(read(swapped, columns={"gain": "loss", "loss": "gain"}), frame)
+    for loss in (frame["loss"] * 100, frame["loss"] / 100, np.sign(frame["loss"])):
+        with pytest.raises(InputError, match="loss is not on the scale of gain"):
+            read(frame.assign(loss=loss))
+
+
 def limited(size, people, seed):
     rng = np.random.default_rng(seed)
     choices = [np.r_[[4] * size, rng.permutation(np.arange(100 - size) % 3 + 1)] for _ in range(people)]

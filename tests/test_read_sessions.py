@@ -122,3 +122,14 @@ def test_spellings_of_one_id(one, other):
     assert read(both).subjects == [one] and same(read(both), both)
     if other != "3.0":
         assert read(both, same_id="people").subjects == read(pd.concat([first, second])).subjects == [one, other]
+
+
+@pytest.mark.parametrize(("column", "row"), [("session", 0), ("session", 40), ("subject", 59)])
+def test_a_label_mistyped_in_one_row(column, row):
+    frame = stacked(balloons, "session", ["pre", "post"])
+    frame.loc[row, column] += "x"
+    with pytest.raises(InputError, match=f"row {row + 1}: these few trials"):
+        read(frame)
+    assert (
+        len(read(frame.drop(index=range(row // 30 * 30 + 3, row // 30 * 30 + 30)).replace({"prex": "pre"})).runs) == 6
+    )

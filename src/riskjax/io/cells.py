@@ -10,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from riskjax.io.labels import respelled
+
 BLANK = r"^(|na|n/a|#n/a|nan|<na>|none|null|\.|\[\]|[$€£]? *[-\x{2013}\x{2014}] *[$€£]?)$"
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _NEGATIVE = r"^[\x{2212}\x{2013}](.+)$|^\((.+)\)$|^(.+)-$"  # a typeset minus, and accountants' forms
@@ -57,6 +59,15 @@ class Column:
             values = values.astype(object)  # or whole numbers beside a blank would pass through floats
         return cls(codes.astype(np.int32), np.asarray(values))
 
+    @classmethod
+    def of_labels(cls, cells: Any) -> "Column":
+        """With one code for the spellings of each label, if there are few."""
+        column = cls.of(pd.Series(cells, dtype=cells.dtype, copy=False))
+        if len(column.values) > 50:
+            return column
+        same = respelled(column.text.to_pylist())
+        return column.translated(lambda text: same.get(text, text))
+
     @property
     def _is_numeric(self) -> bool:
         return self.values.dtype.kind in "iuf"
@@ -79,7 +90,7 @@ class Column:
         return _as_text(self.values[self.codes[row]]).strip()
 
     def matches(self, pattern: str) -> np.ndarray:
-        found = matches(self.text, pattern)
+        found = matches(pc.utf8_normalize(self.text, "NFKC"), pattern)
         return found[self.codes] if found.any() else np.zeros(len(self.codes), dtype=bool)
 
     def has(self, pattern: str) -> bool:

@@ -7,10 +7,10 @@ import pandas as pd
 
 from riskjax.io import dates
 from riskjax.io.cells import Column
-from riskjax.io.dividers import Role, role
 from riskjax.io.layouts import words
 from riskjax.io.options import spell_column, spell_ignore
 from riskjax.io.runs import number_runs, start_over, starts
+from riskjax.io.stretches import Role, role
 from riskjax.io.table import SAMPLE, Table
 
 _STAMP = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d"

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from riskjax.io.options import spell, spell_column
+from riskjax.io.runs import starts
 from riskjax.io.table import SAMPLE, Table
 from riskjax.io.units import CARDS, convert, payoff_worth
 
@@ -54,6 +55,7 @@ def check_and_convert(table: Table, ours: str) -> None:
     pay = Pay.of(run, table.values[ours], gain)
     if table.options["deck_order"] != "file":
         if "gain" in table:
+            _check_sides(table, pay)
             _check_column(table, ours, pay)
         _reorder(table, ours, pay)
     scale = _scale(table, pay)
@@ -61,6 +63,30 @@ def check_and_convert(table: Table, ours: str) -> None:
     typical = np.nansum(pay.cards * pay.gain, axis=1) / np.where(cards > 0, cards, np.nan)
     worth = scale * payoff_worth(table, "outcome" if "outcome" in table else "gain", typical * scale, CARDS)
     table.values.update({name: convert(table, table.values[name], worth) for name in ("gain", "loss")})
+
+
+def _check_sides(table: Table, pay: Pay) -> None:
+    """Every card gains and some lose, and in all the losses are of the size of the gains."""
+    file, gain, loss = (table.values[name] for name in ("file", "gain", "loss"))
+    at = np.flatnonzero(starts(file))
+    cards, gains, losses, won, lost = (
+        np.bincount(file[at], np.add.reduceat(of, at, dtype=float))
+        for of in (file >= 0, gain, loss, gain > 0, loss > 0)
+    )
+    if (swapped := (cards >= 40) & (lost == cards) & (won < 0.7 * cards)).any():
+        table.refuse(
+            swapped[file],
+            f"every card loses and only some gain. If the columns are swapped, give "
+            f"{spell_column('gain', table.name('loss'))} and {spell_column('loss', table.name('gain'))}. For the "
+            f"variant that pays so, {_KEEP}, of which 3 and 4 are scored as good.",
+        )
+    unlike = (cards >= 100) & (lost >= 10) & ((losses > 30 * gains) | (30 * losses < gains))
+    if unlike.any() and table.options["payoff_unit"] is None and not (table.is_tidy or np.isnan(pay.level).all()):
+        table.refuse(
+            unlike[file],
+            f"{table.name('loss')} is not on the scale of {table.name('gain')}. Give both in one unit, or name the "
+            f"amounts with {spell_column('loss')}. If they are right, give {spell('payoff_unit', 1)}.",
+        )
 
 
 def _check_column(table: Table, ours: str, pay: Pay) -> None:

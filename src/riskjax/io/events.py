@@ -45,6 +45,9 @@ def bart_events(table: Table) -> pd.DataFrame:
             ~table.in_file(pump) & starts(table.values["file"]),
             f"no row is a pump. If a row is a balloon, name its count of pumps with {spell_column('pumps')}.",
         )
+        step = table.counts("step", blank_ok=True)
+        skipped = pump & (step > np.where(first, 1, np.roll(step, 1) + 1))
+        table.refuse(skipped, "so a pump before it is missing, or has a name that is not known. Correct it.", "step")
         pumps = np.add.reduceat(pump, at, dtype=np.int64)
         pumps += np.logical_or.reduceat(_pops_that_pump(table, first, says_pop), at)
     return _collapsed(table, first, pumps, popped, collected)

@@ -25,6 +25,7 @@ def igt(table: Table) -> pd.DataFrame:
     _refuse_offers(table)
     payoffs(table, blank_ok=False)
     table.values["choice"] = _decks(table, "choice", table.values["gain"])
+    _refuse_sorted(table)
     check_and_convert(table, "choice")
     lost = table.values["gain"][table.values["loss"] > 0]
     if "outcome" in table or (len(lost) >= 10 and not lost.any() and not table.is_tidy):
@@ -58,6 +59,19 @@ def _refuse_offers(table: Table) -> None:
                 f"play-or-pass task, give {spell_column('deck', table.name('choice'))} and "
                 f"{spell_column('play', name)}, and no choice. If not, give {spell_ignore(name)}.",
             )
+
+
+def _refuse_sorted(table: Table) -> None:
+    if table.values["key"].max() < 0:
+        run, choice = table.values["run"], table.values["choice"]
+        stretches = np.bincount(run[starts(run, choice)])
+        falls = np.bincount(run[1:], (choice[1:] < choice[:-1]) & (run[1:] == run[:-1]), len(stretches))
+        by_deck = (stretches == 4) & (falls == 0) & (np.bincount(run) >= 40)
+        table.refuse(
+            by_deck[run] & (by_deck.mean() > 0.5),
+            "the rows are sorted by deck, and nothing numbers the trials. Restore the order played, or name a "
+            f"column that gives it with {spell_column('order')}.",
+        )
 
 
 def play_pass(table: Table) -> pd.DataFrame:

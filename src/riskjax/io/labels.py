@@ -18,8 +18,9 @@ def as_session(text: str) -> str:
 
 
 def spelling(label: str) -> str:
-    """What is left of a label without case, leading zeros, and the spaces or dashes between its words."""
-    text = re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)|(?<=\d)[\s_-]+(?=[^\W\d])", "", as_session(label).casefold())
+    """What is left of a label without case, leading zeros, a full stop, and the spaces or dashes between its words."""
+    text = unicodedata.normalize("NFKC", as_session(label)).casefold().rstrip(".")
+    text = re.sub(r"(?<=[^\W\d])[\s_-]+(?=\w)|(?<=\d)[\s_-]+(?=[^\W\d])", "", text)
     return re.sub(r"(?<![\d.,])0+(?=\d)", "", text)
 
 

@@ -27,6 +27,7 @@ def arrange_by_trial(table: Table) -> None:
     dividers.check(table)
     clocks.check(table)
     _check_lengths(table)
+    _check_strays(table)
     number_trials(table)
     gaps = np.r_[False, np.diff(table.values["trial"]) > 1] & ~starts(table.values["run"])
     if gaps.any():
@@ -144,6 +145,26 @@ def _keep_one(table: Table, what: str) -> None:
     if keep is None and twice.any():
         table.refuse(twice, f"the same {what} as row {row[twice.argmax() - 1]}. {_KEEP_ONE}")
     table.drop(twice if keep == "first" else np.roll(twice, -1), f"of a repeated {what}, keeping the {keep}")
+
+
+def _check_strays(table: Table) -> None:
+    """A few trials that are just those missing from the session around them have a mistyped label."""
+    run, trial, file, row = (table.values[name] for name in ("run", "trial", "file", "row"))
+    length = np.bincount(run)
+    if np.median(length) < 4 * _STRETCH or length.min() >= _STRETCH:
+        return
+    for at in np.flatnonzero((length < _STRETCH)[run] & (trial >= 0))[:20]:
+        beside = (file == file[at]) & (np.abs(row - row[at]) == 1) & (trial - trial[at] == row - row[at])
+        for other in np.flatnonzero(beside & (run != run[at])):
+            if trial[at] not in trial[run == run[other]] and trial[run == run[other]].min() <= _STRETCH:
+                own, theirs = (
+                    ", ".join(label.cell(int(one)) for label in table.labels.values()) for one in (at, other)
+                )
+                table.refuse(
+                    run == run[at],
+                    f"these few trials of {own!r} are the ones missing from {theirs!r}. Correct the id or the "
+                    f"session or, if they are practice, give {spell('practice', 'COLUMN=LABEL')}.",
+                )
 
 
 def _check_lengths(table: Table) -> None:

@@ -264,7 +264,7 @@ def _labelled(
         pd.Series(typed).array.take(pd.Index(order).get_indexer(pd.Index(labels))[np.argsort(runs.index)]).repeat(rows)
     )
     if "kind" in trials:
-        trials["kind"] = trials["kind"].fillna("")
+        trials["kind"] = trials["kind"].fillna("unknown")
     notes += _remarks(ids, rows, task)
     return trials[[*KEYS, "trial", *(name for name in TIDY[task] if name in trials), "file", "row"]], tuple(typed)
 

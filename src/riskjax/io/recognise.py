@@ -91,7 +91,7 @@ def _best(
 
 
 def _names_people(column: Column) -> float:
-    return float(len(column.values) < len(column.codes) and not (column.matches(_ROLE) | column.blank()).all())
+    return float(len(column.values) < len(column.codes) and (column.matches(_ROLE) | column.blank()).mean() < 0.5)
 
 
 def _counts_up(column: Column) -> float:

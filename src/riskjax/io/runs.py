@@ -48,6 +48,10 @@ def pairs(*keys: np.ndarray) -> np.ndarray:
     return codes
 
 
+def distinct(*keys: np.ndarray) -> int:
+    return len(pd.unique(pairs(*keys)))
+
+
 def run_mean(table: Table, values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """For each run, the mean of `values` over `mask`; NaN if it has no such row."""
     run = table.values["run"]
@@ -99,7 +103,9 @@ def start_over(table: Table, again: np.ndarray, why: str) -> None:
     if (meaning := table.options["same_id"]) is None:
         table.refuse(again, f"{why}, as if sessions were stacked. {SAME_ID}")
     table.notes.append(f"Took an id that starts over as {spell('same_id', meaning)}: {table.people(again)}.")
-    if meaning != "continue":
+    if meaning == "continue":
+        table.values["part"] = table.values["part"] + tally(again, starts(table.values["run"]))
+    else:
         relabel(table, "subject" if meaning == "people" else "session", tally(again, starts(table.values["run"])))
         regroup(table)
 

@@ -96,9 +96,9 @@ class Table:
     def unused(self, name: str, rows: np.ndarray | None = None) -> Column:
         """A column by the file's name for it, in all rows or in `rows`."""
         if rows is not None:
-            return Column.of(pd.Series(cells := self._cells(name)[self.values["at"][rows]], dtype=cells.dtype))
+            return Column.of_labels(self._cells(name)[self.values["at"][rows]])
         if name not in self._whole:
-            self._whole[name] = Column.of(pd.Series(cells := self._cells(name), dtype=cells.dtype, copy=False))
+            self._whole[name] = Column.of_labels(self._cells(name))
         return self._whole[name].take(self.values["at"])
 
     @cached_property

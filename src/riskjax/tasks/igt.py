@@ -125,10 +125,13 @@ class Igt(DeckTask):
         return Card(choice, columns["gain"] / divisor, columns["loss"] / divisor, empty), np.arange(len(run))
 
     def _size(self, columns: Columns) -> np.ndarray | None:
-        """Each row's cards in a deck."""
-        if self.deck_size is not None:
-            return np.full(len(columns["choice"]), self.deck_size)
-        return np.nan_to_num(columns["deck_size"], nan=_NO_LIMIT).astype(np.int32) if "deck_size" in columns else None
+        """Each row's cards in a deck. A setting that the data's own sizes include is for those sessions alone."""
+        if self._sized_by_data(columns):
+            return np.nan_to_num(columns["deck_size"], nan=_NO_LIMIT).astype(np.int32)
+        return None if self.deck_size is None else np.full(len(columns["choice"]), self.deck_size)
+
+    def _sized_by_data(self, columns: Columns) -> bool:
+        return "deck_size" in columns and (self.deck_size is None or self.deck_size in columns["deck_size"])
 
     def chance(self, trials: Card) -> np.ndarray:
         empty = np.zeros_like(trials.choice) if trials.empty is None else trials.empty
@@ -153,11 +156,11 @@ class Igt(DeckTask):
         payoffs = np.stack([columns["gain"], columns["loss"]]) / self.divisor(cohort)
         unseen = self.cards(int(length.max()), self.divisor(cohort))
         cards = decks.replayed_cards(rng, run, columns["choice"] - 1, payoffs, unseen, len(length))
-        size = self._size(columns) if self.deck_size is None else None
+        size = self._size(columns) if self._sized_by_data(columns) else None
         return Schedule(cards, length, None if size is None else size[np.cumsum(length) - 1])
 
     def present(self, schedule: Schedule, state: Array) -> tuple[Card, Array]:
-        size = self.deck_size or schedule.size
+        size = self.deck_size if schedule.size is None else schedule.size
         empty = None if size is None else jnp.sum((state >= size) << jnp.arange(4))
         return Card(0, 0.0, 0.0, empty), sum(state[deck] for deck in range(4)) < schedule.length
 
