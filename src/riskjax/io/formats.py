@@ -89,7 +89,7 @@ def frames(path: Path, name: str) -> dict[str, pd.DataFrame]:
         frame, about = _library("pyreadstat", f"{name} is an SPSS file").read_sav(str(path))
         for column, labels in about.variable_value_labels.items():
             if plain(column) not in CHOICE.split():  # a deck's number says more than "Left" or "Risky"
-                frame[column] = frame[column].astype(object).replace(labels)
+                frame[column] = [labels.get(cell, cell) for cell in frame[column]]
         return {"": frame}
     rdata = _library("rdata", f"{name} is an R data file")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about classes, such as a tibble's

@@ -159,14 +159,14 @@ def _deck_size(table: Table, copies: np.ndarray) -> np.ndarray | None:
     size = np.full(len(most), np.nan)
     for limit in DECK_SIZES:
         reach = most == limit
-        hits, near = early[limit], early[limit - 3 : limit + 4].sum()
+        hits, near = int(early[limit]), int(early[limit - 3 : limit + 4].sum())
         if 3 * hits > near and _by_chance(hits, near) < 1e-4 and reach.any():
             size[reach | (most.max() == limit) & np.isnan(size)] = limit
             table.notes.append(
                 f"Decks hold {limit} cards, and an empty one leaves the choice, for those who stop at just that "
                 f"many: {table.people(reach[run])}. For no limit, give {spell_column('deck_size', '')}."
             )
-        elif most.max() == limit and reach.sum() > max((most == limit - 1).sum(), limit != 60):
+        elif most.max() == limit and reach.sum() > max(int((most == limit - 1).sum()), int(limit != 60)):
             table.notes.append(
                 f"Some stop at exactly {limit} cards from one deck, which may be chance. If decks hold {limit} "
                 f"cards, give deck_size={limit} (--set deck_size={limit}): {table.people(reach[run])}."

@@ -115,11 +115,12 @@ def _as_decisions(match: Match) -> Match | None:
     sheet, layout, positions = match
     if layout.task != "bart" or layout.kind == "bart_events" or not {"pumps", "popped"} <= {*positions}:
         return None
-    pumps = _head(sheet, positions["pumps"])
-    count, pop = pumps.readings()[0][pumps.codes], _head(sheet, positions["popped"]).matches(r"^(1|true|yes|pop|expl)")
-    count, pop = count[~np.isnan(count)], pop[~np.isnan(count)]
-    step, fresh = np.diff(count), count[1:] <= 1
-    if len(count) < 8 or not (step < 0).any() or (step == 1).mean() < 0.4 or not fresh[pop[:-1]].all():
+    count = pd.to_numeric(np.asarray(sheet.columns[positions["pumps"]][:_HEAD], object), errors="coerce").astype(float)
+    filled = ~np.isnan(count)
+    step, fresh = np.diff(count[filled]), count[filled][1:] <= 1
+    if len(step) < 7 or not (step < 0).any() or (step == 1).mean() < 0.4:
+        return None
+    if not fresh[_head(sheet, positions["popped"]).matches(r"^(1|true|yes|pop|expl)")[filled][:-1]].all():
         return None
     return match._replace(layout=DECISIONS) if (fresh | (step == 1) | (step == 0)).mean() >= 0.95 else None
 

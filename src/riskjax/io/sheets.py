@@ -197,7 +197,8 @@ def _filled(sheet: Sheet, body: str, separator: str, width: int, skipped: int) -
         line = re.search(r"at row (\d+)", str(error))
         place = f", row {line[1]}" if line else ""
         raise InputError(f"{sheet.name}{place}: {_UNCLOSED}") from error
-    sheet.columns = [cells.to_numpy() for _, cells in frame.items()]
+    # One array is quicker for a folder of small files, but would copy a large one.
+    sheet.columns = [cells.to_numpy() for _, cells in frame.items()] if len(frame) > 1000 else list(frame.to_numpy().T)
     sheet.rows = np.arange(len(frame)) + skipped + 1
     if len(frame) <= body.count("\n"):
         sheet.rows += _lines_inside_cells(sheet, separator)
@@ -237,7 +238,7 @@ def _find_separator(lines: list[str], known: Collection[str]) -> tuple[str, list
 
 
 def _known_in(row: Sequence[str], known: Collection[str]) -> int:
-    return sum(cell[:1] not in "-0123456789" and plain(cell) in known for cell in row)
+    return len([cell for cell in row if cell[:1] not in "-0123456789" and plain(cell) in known])
 
 
 def _find_header(head: list[list[str]], known: Collection[str]) -> tuple[int, list[str]]:
