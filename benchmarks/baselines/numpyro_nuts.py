@@ -46,7 +46,7 @@ def by_hand(path, priors):
     """The sampler, and the sites that are judged."""
     table = pd.read_csv(path, dtype={"subject": str})
     links = [ndtr, ndtr, lambda z: 5 * ndtr(z), lambda z: z, lambda z: z]
-    means, spreads = np.array([1.5, 1.5, 1.5, 2.5, 5]), [dist.HalfNormal(sd) for sd in (1.0, 1.0, 1.0, 2.0, 5.0)]
+    means, spreads = np.array([1.5, 1.5, 1.5, 3, 5]), [dist.HalfNormal(sd) for sd in (1.0, 1.0, 1.0, 2.0, 8.0)]
     if priors:
         means, spreads = np.ones(5), [dist.HalfNormal(0.2)] * 3 + [dist.HalfCauchy(1.0)] * 2
     keys = pd.factorize(table["subject"])[0], pd.factorize(table["session"], sort=True)[0]

@@ -24,7 +24,7 @@ from riskjax.tasks.play_pass import Offer
 
 A_REW = bounded("a_rew", "learning rate after a gain", typical=(-0.9, 0.4))
 A_PUN = bounded("a_pun", "learning rate after a loss", typical=(-1.6, 0.3))
-BETA_F = free("beta_f", "weight of win frequency", mean=(0, 2.5), spread=2, typical=(1.3, 1.4))
+BETA_F = free("beta_f", "weight of win frequency", mean=(0, 3), spread=2, typical=(1.3, 1.4))
 
 
 def _errors(state: State, net: Array) -> State:
@@ -68,7 +68,7 @@ ORL = Agent(
         A_PUN,
         bounded("k", "decay of perseverance", 0, 5, typical=(-1.1, 0.4)),
         BETA_F,
-        free("beta_p", "weight of perseverance", typical=(0.2, 2.0)),
+        free("beta_p", "weight of perseverance", spread=8, typical=(0.2, 2.0)),
     ),
     start=_start,
     policy=_policy,

@@ -16,6 +16,7 @@ from riskjax.agents import scans
 from riskjax.agents.agent import Agent
 from riskjax.cohort import Cohort
 from riskjax.errors import InputError
+from riskjax.tasks.igt import require_gain_and_loss
 
 
 class Encoded(NamedTuple):
@@ -37,6 +38,8 @@ def require_task(agent: Agent, cohort: Cohort) -> None:
 
 def encode(agent: Agent, cohort: Cohort) -> Encoded:
     require_task(agent, cohort)
+    if agent.needs_gain_and_loss:
+        require_gain_and_loss(cohort, agent.name)
     trials, row = agent.task.encode(cohort)
     run, scored = cohort.run_of_row[row], np.ones(len(row), bool)
     if agent.window is not None:

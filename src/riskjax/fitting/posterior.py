@@ -194,11 +194,11 @@ def _trials(cohort: Cohort) -> xr.Dataset:
     return xr.Dataset(arrays)
 
 
-def cohort_of(tree: xr.DataTree, task: str, notes: list[str]) -> Cohort:
+def cohort_of(tree: xr.DataTree, task: str, notes: list[str], sessions: list[Any]) -> Cohort:
     arrays = {str(name): array.to_numpy() for name, array in tree["observed_data"].data_vars.items()}
     columns = {
         name: arrays[f"{name}_labels"][values] if f"{name}_labels" in arrays else values
         for name, values in arrays.items()
         if not name.endswith("_labels")
     }
-    return Cohort(task, pd.DataFrame(columns), tuple(notes))
+    return Cohort(task, pd.DataFrame(columns), tuple(notes), order=tuple(sessions))

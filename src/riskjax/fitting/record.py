@@ -35,7 +35,7 @@ class Record:
 
     @cached_property
     def data(self) -> Cohort:
-        return self._data or posterior.cohort_of(self.draws, self.settings["task"], self.settings["notes"])
+        return self._data or posterior.cohort_of(self.draws, self.settings["task"], self.settings["notes"], self.settings["sessions"])
 
     @property
     def each(self) -> int:

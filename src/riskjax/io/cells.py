@@ -10,6 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from riskjax.io.labels import respelled
+
 BLANK = r"^(|na|n/a|#n/a|nan|<na>|none|null|\.|\[\]|[$€£]? *[-\x{2013}\x{2014}] *[$€£]?)$"
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _NEGATIVE = r"^[\x{2212}\x{2013}](.+)$|^\((.+)\)$|^(.+)-$"  # a typeset minus, and accountants' forms
@@ -48,12 +50,23 @@ class Column:
     @classmethod
     def of(cls, cells: Any) -> "Column":
         try:
-            codes, values = pd.factorize(cells, use_na_sentinel=False)
+            codes, values = pd.factorize(cells)
+            if (codes < 0).any():  # looking for blanks beforehand would double the time
+                codes, values = pd.factorize(cells, use_na_sentinel=False)
         except TypeError:  # a list in a cell, as PsychoPy's mouse gives
             codes, values = pd.factorize(pd.Series(cells).map(str))
         if not isinstance(values.dtype, np.dtype):
             values = values.astype(object)  # or whole numbers beside a blank would pass through floats
         return cls(codes.astype(np.int32), np.asarray(values))
+
+    @classmethod
+    def of_labels(cls, cells: Any) -> "Column":
+        """With one code for the spellings of each label, if there are few."""
+        column = cls.of(pd.Series(cells, dtype=cells.dtype, copy=False))
+        if len(column.values) > 50:
+            return column
+        same = respelled(column.text.to_pylist())
+        return column.translated(lambda text: same.get(text, text))
 
     @property
     def _is_numeric(self) -> bool:
@@ -77,7 +90,12 @@ class Column:
         return _as_text(self.values[self.codes[row]]).strip()
 
     def matches(self, pattern: str) -> np.ndarray:
-        return matches(self.text, pattern)[self.codes]
+        found = matches(pc.utf8_normalize(self.text, "NFKC"), pattern)
+        return found[self.codes] if found.any() else np.zeros(len(self.codes), dtype=bool)
+
+    def has(self, pattern: str) -> bool:
+        """Whether any value matches, in a row that is left or not."""
+        return not self._is_numeric and bool(matches(self.text, pattern).any())
 
     def blank(self) -> np.ndarray:
         return np.isnan(self.values)[self.codes] if self._is_numeric else self.matches(BLANK)
@@ -106,14 +124,15 @@ class Column:
         Without any, it follows `comma_files`: whether each file as a whole seems to have decimal commas.
         """
         point, comma = self.readings()
+        point, comma = (np.where(np.isinf(reading), np.nan, reading) for reading in (point, comma))
         number = np.where(np.isnan(point), comma, point)[self.codes]
         other = np.full(len(number), np.nan)
-        rows = np.flatnonzero(((point != comma) & ~np.isnan(point) & ~np.isnan(comma))[self.codes])
-        if len(rows):
+        if (differ := (point != comma) & ~np.isnan(point) & ~np.isnan(comma)).any():
+            rows = np.flatnonzero(differ[self.codes])
             lead = (np.isnan(point).astype(int) - np.isnan(comma))[self.codes]
             votes = np.bincount(file, lead, minlength=len(comma_files))[file[rows]]
             use_comma = np.where(votes == 0, comma_files[file[rows]], votes > 0)
             point, comma = point[self.codes[rows]], comma[self.codes[rows]]
             number[rows] = np.where(use_comma, comma, point)
             other[rows] = np.where(votes == 0, np.where(use_comma, point, comma), np.nan)
-        return np.where(np.isinf(number), np.nan, number), other
+        return number, other
