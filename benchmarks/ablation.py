@@ -25,20 +25,18 @@ VARIANTS = {
     "no overrelaxation": {"overrelaxation": 0.0},
     "no reweighting": {"reweightings": 0},
     "no random walk": {"independent": 0.9999},
-    "no flat site": {"defensive": 1e-12},
+    "no wide component": {"wide": 1e-12},
+    "no widening": {"widen": 1.0},
     "two components": {"components": 2},
     "twelve components": {"components": 12},
-    "flat": {"guide": "flat"},
-    "moments": {"guide": "moments"},
-    "slow": {"slow": 2, "transports": 0.5},
-    "t1": {"transports": 1.0},
+    "no slow directions": {"slow_directions": 0},
 }
 
 
 def measured(setup, config, sweeps, seed):
     request = Request(np.random.default_rng(seed), 1000, 1, 50, (), progress_bar(False), config)
-    sampler = blocked.Sampler(setup.problem, request, blocked.chains_in_superchain(setup.problem, request))
-    sampler.warm_up_group(setup.problem)
+    sampler = blocked.Sampler(setup.problem, request)
+    sampler.warm_up()
     began = time.process_time()
     sampler.sample(sweeps)
     seconds, found = time.process_time() - began, Posterior.of(setup, sampler.round())

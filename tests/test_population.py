@@ -74,10 +74,16 @@ def test_normal_algebra_with_people_last():
     @jax.jit
     def found(pull, precision, x):
         normal = Normal.of(pull, precision)
-        return normal.from_standard(normal.centre()), normal.from_standard(normal.to_standard(x)), normal.log_mass()
+        return (
+            normal.from_standard(normal.centre()),
+            normal.distance(x),
+            normal.log_mass(),
+        )
 
-    mean, again, mass = found(pull[:, None], precision[..., None], x[:, None])
-    np.testing.assert_allclose([mean[:, 0], again[:, 0]], [np.linalg.solve(precision, pull), x], atol=1e-4)
+    mean, distance, mass = found(pull[:, None], precision[..., None], x[:, None])
+    offset = x - np.linalg.solve(precision, pull)
+    np.testing.assert_allclose(mean[:, 0], x - offset, atol=1e-4)
+    assert distance[0] == pytest.approx(offset @ precision @ offset, rel=1e-4)
     assert mass[0] == pytest.approx(
         (pull @ np.linalg.solve(precision, pull) - np.linalg.slogdet(precision)[1]) / 2, abs=1e-4
     )

@@ -35,7 +35,9 @@ class Record:
 
     @cached_property
     def data(self) -> Cohort:
-        return self._data or posterior.cohort_of(self.draws, self.settings["task"], self.settings["notes"], self.settings["sessions"])
+        return self._data or posterior.cohort_of(
+            self.draws, self.settings["task"], self.settings["notes"], self.settings["sessions"]
+        )
 
     @property
     def each(self) -> int:

@@ -41,10 +41,11 @@ class Sampler:
         warm, config = self.warm, self.config
         if not self.source.population.pooled:
             warm.learn_sites(scout=True)
-            warm.learn_sites()
+            warm.settle(config.few)
             return config.fewest_sweeps
         warm.disperse([dispersed(self.request.rng, self.source) for _ in range(CHAINS)])
         warm.window(3)
+        warm.settle(config.few / 10)
         between, time = 6, warm.window(6, scout=True)
         # Windows lengthen until one is longer than the group's autocorrelation time, and the starts are forgotten.
         while 1.5 * time > between * warm.length and 2 * between <= config.most_sweeps:

@@ -1,4 +1,4 @@
-"""Every number that steers the blocked sampler. benchmarks/ablation.py measures what they are worth."""
+"""The numbers that steer the blocked sampler. benchmarks/ablation.py measures what its parts are worth."""
 
 from dataclasses import dataclass
 
@@ -8,14 +8,17 @@ class Config:
     """
     Attributes:
         lanes: A superchain gets chains until chains times people reach about this, which fills the processor's vectors.
-        components: Of the mixture that is fitted to a person's draws. A flat site is added, with the weight `defensive`.
-        window: The draws, over all chains, from which each update is learnt.
-        reweightings: How often those draws are reweighted by their known likelihood as the mixture is fitted.
+        window: The draws, over all chains, from which each update of the kernel is learnt.
+        components, wide: Of the mixture that is fitted to a person's draws, and the weight of one more, wide, one.
+        reweightings, floor: How often those draws are reweighted by their known likelihood, and the least share of
+            its weight that a draw keeps.
+        widen: The population under which sites are learnt is this much wider than the group's draws.
+        slow_person, patience: The autocorrelation time past which sites are learnt again, and at most how often.
         scouts, scout_moves: The annealing runs that look for each person's modes, and their moves at each temperature.
         independent: The share of people's proposals that are not a random walk.
         overrelaxation: How far the group's draws given the people are reflected about their conditional mean.
-        transports: The mean number of transport moves in a sweep.
-        acceptance: What the length of their steps is tuned to.
+        transports, acceptance: The mean number of transport moves in a sweep, and what their steps are tuned to.
+        slow_directions: How many of the group's slowest directions form a block of steps.
         aim: The group's autocorrelation time, in kept draws, at which 4 x 1,000 usually meet the thresholds.
         cheap: Up to so many likelihoods a kept draw, sampling costs less than starting up, and the aim is 1.
         fewest_sweeps, most_sweeps: Between kept draws. Each round after the first doubles the most.
@@ -23,21 +26,23 @@ class Config:
     """
 
     lanes: int = 400
-    components: int = 6
-    defensive: float = 0.03
     window: int = 800
+    components: int = 6
+    wide: float = 0.06
     reweightings: int = 8
+    floor: float = 0.4
+    widen: float = 1.2
+    slow_person: float = 6
+    patience: int = 8
     scouts: int = 40
     scout_moves: int = 10
-    independent: float = 0.9
+    independent: float = 0.8
     overrelaxation: float = 0.8
-    transports: float = 0.25
+    transports: float = 0.375
     acceptance: float = 0.3
+    slow_directions: int = 3
     aim: float = 5.5
     cheap: int = 1000
     fewest_sweeps: int = 4
     most_sweeps: int = 128
     few: float = 0.05
-    guide: str = "information"
-    slow: int = 0
-    moves: int = 1

@@ -4,6 +4,8 @@ It is estimated by sequential importance sampling (Kong, Liu & Wong, 1994): sess
 times their population given the earlier sessions. The proposal so follows each group, however narrow that is.
 """
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,8 +19,8 @@ from riskjax.inference.adaptation.warm_up import WarmUp
 from riskjax.inference.chains import Chains
 from riskjax.inference.compilation import compiled
 from riskjax.inference.kernels import noise
-from riskjax.inference.kernels.people import Conditional
-from riskjax.inference.sites import Normal, Sites
+from riskjax.inference.kernels.people import FREEDOM, Conditional
+from riskjax.inference.sites import Normal, Sites, choose
 from riskjax.inference.target import IMPOSSIBLE, Draws, Target
 from riskjax.inference.threads import in_parallel
 from riskjax.population.definition import Group
@@ -37,14 +39,18 @@ def _estimates(seed: Array, target: Target, sites: Sites, group: Group) -> Array
                 group, group.precision_up_to(session), latent, session
             )
             given = Conditional.of(sites.of_session(session), mean, pull, precision)
-            value = jnp.add(
-                *given.draw(
-                    noise.uniforms(noise.stream(seed, point, session), (1 + len(mean), *mean.shape[1:]), mean.dtype)
-                )
+            uniform = noise.uniforms(noise.stream(seed, point, session), (3 + len(mean), *mean.shape[1:]), mean.dtype)
+            value = jnp.add(*given.draw(uniform[1:], choose(jnp.exp(given.log_weights), uniform[0])))
+            prior = sum(given.slope((mean + value) / 2) * (value - mean)) - Normal.of(pull, precision).log_mass()
+            proposal = jnp.log(sum(given.terms(value))) - logsumexp(given.log_weights, axis=0)
+            # The Student-t's constant, less the normal's.
+            proposal += (
+                math.lgamma((FREEDOM + len(mean)) / 2)
+                - math.lgamma(FREEDOM / 2)
+                - len(mean) / 2 * math.log(FREEDOM / 2)
             )
-            mass = logsumexp(given.log_weights, axis=0) - Normal.of(pull, precision).log_mass()
-            ratio = target.log_likelihood(value, session) - logsumexp(given.sites.at(value)[0], axis=0)
-            return latent.at[session].set(value), jnp.nan_to_num(mass + ratio, nan=IMPOSSIBLE)
+            ratio = target.log_likelihood(value, session) + prior - proposal
+            return latent.at[session].set(value), jnp.nan_to_num(ratio, nan=IMPOSSIBLE)
 
         return jax.lax.scan(extend, start, jnp.arange(population.sessions))[1].sum(axis=0)
 
@@ -57,7 +63,7 @@ def log_marginals(chains: Chains, groups: Group, seen: Draws | None = None) -> n
 
     `seen` are the people's posterior draws, in the chains' slots. They help the sites to cover every mode.
     """
-    reference = learning.covering(groups.map(lambda part: part[None]))
+    reference = learning.covering(groups.map(lambda part: part[None]), chains.request.config.widen)
     warm = WarmUp(chains, reference, reference, chains.request.config)
     warm.learn_sites(seen)
     sites, firsts = jax.device_put(warm.kernel.sites), range(0, len(groups.sigma), chains.each)

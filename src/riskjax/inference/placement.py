@@ -45,7 +45,7 @@ class Placement:
 
     def kernel(self, kernel: Kernel) -> Kernel:
         typed = jax.tree.map(lambda part: np.asarray(part, jax.dtypes.canonicalize_dtype(np.result_type(part))), kernel)
-        return self.whole(typed._replace(sites=self.people(typed.sites), guide=self.people(typed.guide)))
+        return self.whole(typed._replace(sites=self.people(typed.sites)))
 
     def state(self, state: State) -> State:
         return State(self.people(state.latent), self.people(state.log_likelihood), self.whole(state.group))

@@ -30,7 +30,7 @@ def refine(source: Source, request: Request, reference: Group, draws: Draws, slo
         chains = Chains(source, request._replace(devices=()), AT_ONCE, people, group_known=True)
         own = np.array([slots[person] for person in people[np.argsort(chains.slot)]])
         warm = WarmUp(chains, reference, reference, replace(request.config, window=4 * request.config.window))
-        warm.learn_sites()
+        warm.settle(0)
 
         latent, likelihood = (
             np.moveaxis(part[..., own, :, :].reshape(*part.shape[:-3], few, -1, AT_ONCE), -2, 0).mT

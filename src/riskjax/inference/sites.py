@@ -67,16 +67,18 @@ class Normal(NamedTuple):
         """R⁻¹ pull: the mean, in standard units."""
         return jnp.stack([column[-len(self.columns) - 1] for column in self.columns])
 
-    def to_standard(self, x: Array) -> Array:
-        return jnp.stack([sum(column[: len(x) - j] * x[j:]) for j, column in enumerate(self.columns)])
+    def distance(self, x: Array) -> Array:
+        """Mahalanobis's, squared."""
+        size = len(x)
+        return sum((sum(column[: size - j] * x[j:]) - column[size - j]) ** 2 for j, column in enumerate(self.columns))
 
     def from_standard(self, scores: Array) -> Array:
+        """The offset from the mean that `scores` stand for."""
         return sum(column[-len(scores) :] * scores[j] for j, column in enumerate(self.columns))
 
 
-def choose(log_weights: Array, level: Array) -> Array:
-    """The component that a uniform `level` picks, from `log_weights` [component, ...]."""
-    weights = jnp.exp(log_weights - log_weights.max(axis=0))
+def choose(weights: Array, level: Array) -> Array:
+    """The component that a uniform `level` picks, in proportion to `weights` [component, ...]."""
     passed = jnp.tensordot(jnp.tri(len(weights), dtype=weights.dtype), weights, 1)
     return (level * passed[-1] > passed[:-1]).sum(axis=0)
 

@@ -23,8 +23,7 @@ class Kernel(NamedTuple):
         sites, mix, moves: The people's proposals, and how many each person gets in a sweep.
         sweeps: Between kept draws.
         group_moves: Whether the group moves at all.
-        transports, guide, steps: The mean number of transport moves in a sweep, the sites that people follow in
-            one, and the group's steps.
+        transports, steps: The mean number of transport moves in a sweep, and the group's steps in one.
     """
 
     sites: Sites
@@ -34,7 +33,6 @@ class Kernel(NamedTuple):
     group_moves: bool
     overrelaxation: float
     transports: float
-    guide: Sites | None
     steps: transport.Steps | None
 
 
@@ -77,9 +75,9 @@ def move_group(
         moved.append(accepted)
 
     def carry(turn: Array, chains: tuple) -> tuple:
-        assert kernel.guide and kernel.steps
+        assert kernel.steps
         key = noise.stream(seed, count, GROUP_USES + 3 + turn)
-        state, info = transport.step(key, chains[0], target, kernel.guide, kernel.steps)
+        state, info = transport.step(key, chains[0], target, kernel.steps)
         return state, added(chains[1], info)
 
     turns = jnp.diff(((count + jnp.arange(2)) * kernel.transports).astype(jnp.int32))[0]

@@ -178,9 +178,13 @@ class Population:
         """The latent values that standard normal `noise` stands for."""
         return self.mean(group) + self._times(group.factor(), noise)
 
+    def noise(self, group: Group, latent: Array) -> jax.Array:
+        """The inverse of `draw`."""
+        return self._times(group.whitening(), latent - self.mean(group))
+
     def log_density(self, group: Group, latent: Array) -> jax.Array:
         """[chain, slot]: of each person's latent values, up to a constant."""
-        noise = self._times(group.whitening(), latent - self.mean(group))
+        noise = self.noise(group, latent)
         return -sum(noise.reshape(-1, *noise.shape[2:]) ** 2) / 2 - self.each(group.log_volume())
 
     def given_other_sessions(self, group: Group, precision: Array, latent: Array, session: Array) -> tuple[Array, ...]:

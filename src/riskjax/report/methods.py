@@ -13,7 +13,7 @@ _KERNELS = {
     "coefficients": "means by overrelaxed Gibbs sampling (Adler, 1981)",
     "covariance": "the covariance by Metropolis-Hastings",
     "spreads": "SDs by Hamiltonian Monte Carlo (Neal, 2011)",
-    "transport": "the group and people together by partially non-centred steps (Papaspiliopoulos, Roberts & Sköld, 2007)",
+    "transport": "the group and people together by non-centred steps (Yu & Meng, 2011)",
 }
 _SAMPLERS = {
     "auto": "a blocked Metropolis-within-Gibbs sampler whose proposals were learnt in warm-up and then fixed",

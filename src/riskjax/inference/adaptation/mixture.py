@@ -68,10 +68,10 @@ class Points:
         shares /= total
         return shares, (top + np.log(total))[:, 0]
 
-    def reweight(self, log_ratio: np.ndarray) -> None:
+    def reweight(self, log_ratio: np.ndarray, floor: np.ndarray) -> None:
         """By the square root of a truncated importance ratio, which is safe to repeat (Ionides, 2008)."""
         log_ratio = log_ratio - np.median(log_ratio[:, ::8], axis=1, keepdims=True)
-        self.weight *= np.exp(np.clip(log_ratio, -3, 2) / 2)[:, None]
+        self.weight = np.maximum(self.weight * np.exp(np.clip(log_ratio, -3, 2) / 2)[:, None], floor)
         self.weight /= self.weight.sum(axis=2, keepdims=True)
 
     def maximise(self, shares: np.ndarray) -> Mixture:
@@ -88,15 +88,3 @@ class Points:
         covariance = (scatter + shrinkage * pooled) / (weight + shrinkage)[..., None, None]
         root = self.root[:, None]
         return Mixture(weight, self.origin[:, None] + (root @ mean[..., None])[..., 0], root @ covariance @ root.mT)
-
-    def information(self, mixture: Mixture, shares: np.ndarray) -> np.ndarray:
-        """The mean curvature of the mixture's log density, as the covariance of its gradient."""
-        inverse = self.inverse[:, None]
-        mean = inverse @ (mixture.mean - self.origin[:, None])[..., None]
-        precision = np.linalg.inv(inverse @ mixture.covariance @ inverse.mT)
-        slopes = np.concatenate([precision @ mean, -precision], axis=-1).astype(np.float32)
-        affine = self.terms[:, : 1 + self.size]
-        gradient = np.zeros_like(self.white)
-        for k in range(shares.shape[1]):
-            gradient += shares[:, k, None] * (slopes[:, k] @ affine)
-        return self.inverse.mT @ ((gradient * self.weight) @ gradient.mT) @ self.inverse

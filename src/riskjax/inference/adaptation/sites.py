@@ -36,8 +36,8 @@ def flat(sessions: int, size: int, components: int, slots: int) -> Sites:
     return Sites(*(np.zeros((sessions, *shape, components, 1, slots), float_type()) for shape in shapes))
 
 
-def covering(groups: Group) -> Group:
-    """One population, with independent sessions, that has the spread of all of `groups` [chain, draw] together."""
+def covering(groups: Group, widen: float) -> Group:
+    """One population, with independent sessions, that has the spread of all of `groups` [chain, draw], times `widen`."""
     groups = groups.map(lambda part: part.reshape(-1, *part.shape[2:]).astype(float))
     means = (groups.coefficients - groups.coefficients.mean(axis=0))[:, None, : groups.sigma.shape[2]]
     factor = groups.sigma[..., None] * groups.correlation[:, None, None]
@@ -45,18 +45,18 @@ def covering(groups: Group) -> Group:
     sigma = np.sqrt(np.einsum("gspp->gsp", covariance))
     correlation = (covariance / sigma[..., None] / sigma[..., None, :]).mean(axis=(0, 1))
     group = Group.independent(groups.coefficients.mean(axis=0), sigma)
-    return group._replace(correlation=np.linalg.cholesky(correlation))
+    return group._replace(sigma=group.sigma * widen, correlation=np.linalg.cholesky(correlation))
 
 
-def _fitted(points: Points, log_density: np.ndarray, config: Config) -> tuple[Mixture, np.ndarray]:
+def _fitted(points: Points, log_density: np.ndarray, config: Config) -> Mixture:
     """Expectation-maximisation, with the weights moved toward those of importance sampling (Cappé et al., 2008)."""
-    shares = points.far_apart(config.components)
+    shares, floor = points.far_apart(config.components), config.floor * points.weight
     for turn in range(-8, 2 * config.reweightings):
         mixture = points.maximise(shares)
         shares, fitted = points.shares(mixture)
         if turn >= 0 and turn % 2 == 0:
-            points.reweight(log_density - fitted)
-    return mixture, points.information(mixture, shares)
+            points.reweight(log_density - fitted, floor)
+    return mixture
 
 
 def _divided(mixture: Mixture, mean: np.ndarray, root: np.ndarray) -> Sites:
@@ -69,13 +69,13 @@ def _divided(mixture: Mixture, mean: np.ndarray, root: np.ndarray) -> Sites:
     return Sites(height, mean[:, None] + mixture.mean @ root.mT, mixture.mean @ inverse, precision)
 
 
-def learn(population: Population, group: Group, samples: list[Sample], config: Config) -> tuple[Sites, Sites]:
-    """From samples of people under about `group`: their mixtures, and for transport one site with the mean curvature."""
+def learn(population: Population, group: Group, samples: list[Sample], config: Config) -> Sites:
+    """From samples of people under about `group`. A wide component is added, for the tails."""
     sessions, size = group.sigma.shape[1:]
     means = population.mean(group.map(lambda part: part[None]))[:, :, 0].mT
     roots = group.sigma[population.member.argmax(axis=0)].swapaxes(0, 1)[..., None] * group.correlation
 
-    def of(slots: slice) -> tuple[Sites, Sites]:
+    def of(slots: slice) -> Sites:
         latent, log_likelihood, weight = (
             np.concatenate([one[..., slots, :] for one in parts], axis=-1) for parts in zip(*samples, strict=True)
         )
@@ -83,16 +83,12 @@ def learn(population: Population, group: Group, samples: list[Sample], config: C
         offsets = latent.swapaxes(1, 2).reshape(-1, size, count) - mean[..., None].astype(latent.dtype)
         scores = np.linalg.inv(root).astype(latent.dtype) @ offsets
         points = Points(scores, weight.reshape(-1, count))
-        mixture, information = _fitted(points, log_likelihood.reshape(-1, count) - (scores**2).sum(axis=1) / 2, config)
-        single = Mixture(np.ones((len(mean), 1)), points.origin[:, None], np.linalg.inv(information)[:, None])
-        prior = Mixture(config.defensive * single.weight, 0 * single.mean, np.eye(size) + 0 * single.covariance)
-        if config.guide == "flat":
-            single = prior
-        if config.guide == "moments":
-            single = single._replace(covariance=points.spread[:, None])
-        mixture = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), mixture, prior)
-        both = _divided(mixture, mean, root), _divided(single, mean, root)
-        return jax.tree.map(lambda part: part.reshape(sessions, -1, *part.shape[1:]), both)
+        mixture = _fitted(points, log_likelihood.reshape(-1, count) - (scores**2).sum(axis=1) / 2, config)
+        wide = Mixture(np.full((len(mean), 1), config.wide), points.origin[:, None], 2.5 * points.spread[:, None])
+        # The proposal's Student-t tails widen each component again.
+        narrowed = mixture._replace(covariance=0.85 * mixture.covariance)
+        found = _divided(jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), narrowed, wide), mean, root)
+        return jax.tree.map(lambda part: part.reshape(sessions, -1, *part.shape[1:]), found)
 
     def laid_out(*pieces: np.ndarray) -> np.ndarray:
         people_last = np.moveaxis(np.concatenate(pieces, axis=1), (2, 1), (-2, -1))

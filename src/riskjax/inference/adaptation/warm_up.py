@@ -18,18 +18,18 @@ COOLING, SCOUTING = np.r_[0, np.geomspace(0.02, 1, CALL - 4), 1, 1, 1], Mix(0.1,
 
 
 def first_kernel(chains: Chains, typical: Group, config: Config) -> Kernel:
-    """Before anything is known: people are proposed from the population, and follow it in full."""
+    """Before anything is known: people are proposed from the population."""
     (sessions, size), slots, prior = typical.sigma.shape[1:], len(chains.population.real), chains.population.prior
-    mix = Mix(config.independent, np.log(0.1), np.log(1.2))
-    kernel = Kernel(
-        sites.flat(sessions, size, config.components + 1, slots), mix, config.moves, 1, False, 0.0, 0.0, None, None
-    )
+    mix = Mix(config.independent, np.log(0.05), np.log(1.2))
+    kernel = Kernel(sites.flat(sessions, size, config.components + 1, slots), mix, 1, 1, False, 0.0, 0.0, None)
     if prior is None:
         return kernel
     blocks = coordinates.blocks(typical, prior.used)
-    guesses = coordinates.flatten(typical) + 0.1 * chains.request.rng.normal(size=(2, 100, blocks.shape[1]))
+    guesses = coordinates.flatten(typical) + 0.1 * blocks.any(axis=0) * chains.request.rng.normal(
+        size=(2, 100, blocks.shape[1])
+    )
     first = steps.learn(guesses, blocks, np.full(len(blocks) + 1, 0.5), config)
-    return kernel._replace(group_moves=True, guide=sites.flat(sessions, size, 1, slots), steps=first)
+    return kernel._replace(group_moves=True, steps=first)
 
 
 def with_steps(kernel: Kernel, chains: Chains, groups: Group, counts: Counts, config: Config) -> Kernel:
@@ -55,8 +55,8 @@ class WarmUp:
         self.learn_sites()
 
     def _fit(self, samples: list[Sample]) -> None:
-        mixtures, single = sites.learn(self.chains.population, self.reference, samples, self.config)
-        self.kernel = self.kernel._replace(sites=mixtures, guide=self.kernel.guide and single)
+        learnt = sites.learn(self.chains.population, self.reference, samples, self.config)
+        self.kernel = self.kernel._replace(sites=learnt)
 
     def _scout(self, group: Group) -> tuple[list[State], Sample]:
         """Simulated annealing of each person from `group`, many times over (Kirkpatrick, Gelatt & Vecchi, 1983)."""
@@ -72,16 +72,27 @@ class WarmUp:
         plausible = 1e-4 + (log_likelihood > log_likelihood.max(axis=-1, keepdims=True) - 10)
         return runs[:CHAINS], Sample(latent, log_likelihood, 0.15 * plausible / plausible.sum(axis=-1, keepdims=True))
 
-    def learn_sites(self, seen: Draws | None = None, *, scout: bool = False) -> None:
-        """Move copies of the chains' people under the fixed `reference`, and fit the sites to that and to `seen`."""
+    def learn_sites(self, seen: Draws | None = None, *, scout: bool = False) -> np.ndarray:
+        """Move the chains' people under the fixed `reference`, and fit the sites to that and to `seen`.
+
+        Returns each slot's autocorrelation time in that run, from the first lag alone, which is steady on short chains.
+        """
         fixed = self.chains.repeated(self.reference)
-        copies = [state._replace(group=fixed) for state in self.states]
-        draws, _ = self.chains.run(copies, self.kernel._replace(moves=3, sweeps=1, group_moves=False), self.length)
-        if not self.chains.population.pooled:
-            self.states = copies
+        moved = [state._replace(group=fixed) for state in self.states]
+        draws, _ = self.chains.run(moved, self.kernel._replace(moves=3, sweeps=1, group_moves=False), self.length)
+        if seen is None:
+            self.states = [new._replace(group=old.group) for new, old in zip(moved, self.states, strict=True)]
         samples = [Sample.of(draws, self.config.window, 1)]
-        samples += [Sample.of(seen, self.config.window // 2, 0.3)] if seen else []
+        samples += [Sample.of(seen, self.config.window // 2, 0.6)] if seen else []
         self._fit(samples + ([self._scout(self.reference)[1]] if scout else []))
+        jumps = (np.diff(draws.latent) ** 2).mean(axis=(3, 4)) / (draws.latent.var(axis=(3, 4)) + 1e-30)
+        return (4 / np.maximum(jumps, 1e-3) - 1).max(axis=(0, 1))
+
+    def settle(self, share: float) -> None:
+        """Learn again and again, until at most this `share` of the people are slow. A thin ridge takes several turns."""
+        for _ in range(self.config.patience):
+            if (self.learn_sites()[self.chains.slot] > self.config.slow_person).mean() <= share:
+                break
 
     def disperse(self, starts: list[Group]) -> None:
         """Give each superchain one start, which its chains share, as nested R-hat needs."""
@@ -94,7 +105,7 @@ class WarmUp:
         late = draws.group.map(lambda part: part[:, part.shape[1] // 4 :])
         self.kernel, self.reference = (
             with_steps(self.kernel, self.chains, late, counts, self.config),
-            sites.covering(late),
+            sites.covering(late, self.config.widen),
         )
         self.learn_sites(draws, scout=scout)
 
