@@ -43,7 +43,7 @@ def test_classic_bart_latents_and_checks():
 
 @pytest.mark.parametrize("method", ["held_out_people", "later_trials", "bpic", "loo"])
 def test_the_generating_model_wins(small, method):
-    found = rj.compare("good_decks,orl", small, method=method)
+    found = rj.compare("good_decks,orl", small, method=method, priors="hbayesdm")
     assert list(found.table["model"][:1]) == ["orl"] and found.converged
     rows, trials = found.table.set_index("model"), 200 if method == "later_trials" else 800
     assert rows["score"]["chance"] == pytest.approx(trials * np.log(0.25) * (-2 if method == "bpic" else 1))
@@ -54,7 +54,7 @@ def test_the_generating_model_wins(small, method):
 
 def test_next_session_bpic_and_map_are_exact_for_a_normal():
     y = np.array([[1.0, 1.5], [-2.0, np.nan], [0.0, -1.0]])
-    shrink, data = 25 / (25 + NOISE**2), measurements(y)
+    shrink, data = 1.25**2 / (1.25**2 + NOISE**2), measurements(y)
     found = rj.compare([GAUSSIAN] * 2, data, pooling="none", method="next_session").pointwise
     expected = scipy.stats.norm(shrink * y[::2, 0], NOISE * np.sqrt(1 + shrink)).logpdf(y[::2, 1])
     assert list(found["subject"]) == ["p0", "p2"]
@@ -79,7 +79,7 @@ def test_different_observations_are_never_ranked(small, small_fit):
 
 def test_psis_agrees_with_arviz():
     log_likelihood = -np.random.default_rng(0).gamma(2, [[0.2], [0.6], [1.2]], (3, 4000))
-    scores, shapes = psis.leave_one_out(log_likelihood)
+    scores, (shapes, _) = psis.reweighted(log_likelihood, log_likelihood), psis.reliability(log_likelihood)
     weights, expected = array_stats.psislw(log_likelihood, axis=-1)
     np.testing.assert_allclose(shapes, expected, atol=1e-6)
     np.testing.assert_allclose(scores, scipy.special.logsumexp(weights + log_likelihood, axis=1), atol=1e-6)
@@ -87,7 +87,7 @@ def test_psis_agrees_with_arviz():
 
 def test_recovery(tmp_path):
     found = rj.recover("orl", studies=2, people=8, against="good_decks", draws=100, max_rounds=1)
-    assert len(found.estimates) == 2 * 8 * 5 and len(found.group_estimates) == 2 * 10
+    assert len(found.estimates) == 2 * 8 * 5 and len(found.group_estimates) == 2 * 20
     assert found.parameters["coverage"].mean() > 0.85
     assert found.parameters.set_index("parameter")["correlation"]["beta_f"] > 0.7
     assert found.confusion.set_index("generated_by").to_numpy().tolist() == [[1, 0], [0, 1]]

@@ -93,7 +93,7 @@ def test_a_saved_fit_of_your_own_agent_holds_no_code(tmp_path):
     values = np.array([[1.0, np.nan], [2.0, 3.0]])
     rj.fit(GAUSSIAN, measurements(values), pooling="none").save(tmp_path / "fit.nc")
     loaded = rj.load(tmp_path / "fit.nc")
-    np.testing.assert_allclose(loaded.subjects()["mean"], np.array([1, 2, 3]) * 25 / 25.49, atol=0.06)
+    np.testing.assert_allclose(loaded.subjects()["mean"], np.array([1, 2, 3]) * 1.25**2 / (1.25**2 + 0.49), atol=0.06)
     assert loaded.group().empty and loaded.converged
     with pytest.raises(rj.InputError, match="agent=your_agent"):
         rj.predictive(loaded)

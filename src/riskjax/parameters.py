@@ -135,7 +135,7 @@ class Priors(NamedTuple):
     @classmethod
     def weak(cls, mean: tuple[float, float], spread: float) -> "Priors":
         """From where a cohort's mean may lie (centre, SD), and the size of differences between people."""
-        return cls(normal(*mean), half_normal(spread), normal(0, spread), normal(mean[0], max(mean[1], 1.5 * spread)))
+        return cls(normal(*mean), half_normal(spread), normal(0, spread), normal(mean[0], max(mean[1], 1.25 * spread)))
 
 
 @dataclass(frozen=True)
@@ -168,8 +168,8 @@ def bounded(
     low: float = 0,
     high: float = 1,
     *,
-    mean: tuple[float, float] = (0, 1.5),
-    spread: float = 1,
+    mean: tuple[float, float] = (0, 2),
+    spread: float = 1.5,
     typical: tuple[float, float] = (0, 0.4),
 ) -> Parameter:
     """A parameter between `low` and `high`, through the normal CDF. `mean` and `spread` are `Priors.weak`'s."""

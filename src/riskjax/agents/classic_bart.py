@@ -61,7 +61,7 @@ PAR4 = Agent(
     name="par4",
     task=Bart(),
     parameters=(
-        bounded("phi", "prior belief that a pump holds", mean=(1.5, 1.5), typical=(2.2, 0.2)),
+        bounded("phi", "prior belief that a pump holds", mean=(1.5, 1.5), spread=1, typical=(2.2, 0.2)),
         positive("eta", "weight of experience", mean=(-4, 3), spread=2, typical=(-5.5, 0.6)),
         positive("gamma", "risk propensity", typical=(-0.4, 0.35)),
         positive("tau", "inverse temperature", typical=(-2.0, 0.35)),
@@ -79,8 +79,8 @@ EWMV = Agent(
     name="ewmv",
     task=Bart(),
     parameters=(
-        bounded("phi", "prior belief that a pump pops", mean=(-1.5, 1.5), typical=(-2.3, 0.2)),
-        bounded("eta", "weight of experience", mean=(-1.5, 1.5), typical=(-2.7, 0.3)),
+        bounded("phi", "prior belief that a pump pops", mean=(-1.5, 1.5), spread=1, typical=(-2.3, 0.2)),
+        bounded("eta", "weight of experience", mean=(-1.5, 1.5), spread=1, typical=(-2.7, 0.3)),
         replace(
             bounded("rho", "risk preference", mean=(0, 0.1), spread=0.1, typical=(0.005, 0.005)),
             link=Link("probit", 0.5, -1),

@@ -19,7 +19,7 @@ def _start(p: Any) -> State:
     return {"preference": jnp.log(jnp.stack([1 - theta, 1 - theta, theta, theta]))}
 
 
-THETA = bounded("theta", "chance of choosing a good deck", typical=(0.2, 0.4))
+THETA = bounded("theta", "chance of choosing a good deck", mean=(0, 1), spread=1, typical=(0.2, 0.4))
 
 GOOD_DECKS = Agent(
     name="good_decks",

@@ -22,8 +22,8 @@ from riskjax.tasks.decks import one_hot, pick
 from riskjax.tasks.igt import Card
 from riskjax.tasks.play_pass import Offer
 
-A_REW = bounded("a_rew", "learning rate after a gain", typical=(-0.9, 0.4))
-A_PUN = bounded("a_pun", "learning rate after a loss", typical=(-1.6, 0.3))
+A_REW = bounded("a_rew", "learning rate after a gain", mean=(0, 1.5), spread=1, typical=(-0.9, 0.4))
+A_PUN = bounded("a_pun", "learning rate after a loss", mean=(0, 1.5), spread=1, typical=(-1.6, 0.3))
 BETA_F = free("beta_f", "weight of win frequency", mean=(0, 3), spread=2, typical=(1.3, 1.4))
 
 
@@ -66,7 +66,7 @@ ORL = Agent(
     parameters=(
         A_REW,
         A_PUN,
-        bounded("k", "decay of perseverance", 0, 5, typical=(-1.1, 0.4)),
+        bounded("k", "decay of perseverance", 0, 5, mean=(0, 1.5), spread=1, typical=(-1.1, 0.4)),
         BETA_F,
         free("beta_p", "weight of perseverance", spread=8, typical=(0.2, 2.0)),
     ),

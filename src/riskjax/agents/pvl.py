@@ -19,7 +19,9 @@ from riskjax.tasks.igt import Card
 
 LEARNING_RATE = bounded("learning_rate", "learning rate", typical=(-1.0, 0.4))
 RETENTION = bounded("retention", "share of a trace kept from trial to trial", typical=(0.4, 0.4))
-CONSISTENCY = bounded("consistency", "how closely choices follow value", 0, 5, typical=(-1.0, 0.25))
+CONSISTENCY = bounded(
+    "consistency", "how closely choices follow value", 0, 5, mean=(0, 1.5), spread=1, typical=(-1.0, 0.25)
+)
 PROSPECT = (
     bounded("alpha", "curvature of utility", 0, 2, typical=(-0.7, 0.35)),
     CONSISTENCY,
@@ -103,7 +105,7 @@ VPP = Agent(
         free("eps_gain", "push to repeat a deck after a gain", mean=(0, 2), spread=2, typical=(0.5, 1.0)),
         free("eps_loss", "push to repeat a deck after a loss", mean=(0, 2), spread=2, typical=(-0.7, 1.0)),
         RETENTION,
-        bounded("w", "weight of value against perseverance", typical=(0.3, 0.2)),
+        bounded("w", "weight of value against perseverance", mean=(0, 1.5), spread=1, typical=(0.3, 0.2)),
     ),
     start=_vpp_start,
     policy=_vpp_policy,

@@ -45,7 +45,7 @@ VSE = Agent(
         bounded("alpha", "curvature of utility", typical=(-0.3, 0.4)),
         RETENTION,
         bounded("exploration_rate", "rate at which the bonus returns", typical=(-0.3, 0.4)),
-        bounded("phi", "the exploration bonus's limit", -10, 10, typical=(0.1, 0.2)),
+        bounded("phi", "the exploration bonus's limit", -10, 10, mean=(0, 1), spread=1, typical=(0.1, 0.2)),
         CONSISTENCY,
     ),
     start=_start,

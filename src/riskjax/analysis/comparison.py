@@ -62,6 +62,10 @@ class Comparison(Writable):
     def converged(self) -> bool:
         return bool(self.table["converged"].all())
 
+    @property
+    def reliable(self) -> bool:
+        return "unreliable" not in self.table or not self.table["unreliable"].any()
+
     def verdict(self) -> str:
         first, second = (self.table[self.table["model"].isin(self.settings)].iloc[rank] for rank in (0, 1))
         clear = "predicts best" if abs(second["difference"]) > 2 * second["difference_se"] else "leads, but not clearly"
@@ -72,8 +76,11 @@ class Comparison(Writable):
         if not self.converged:
             short = ", ".join(self.table["model"][~self.table["converged"]])
             text = f"NOT converged: {short}. Raise max_rounds (--max-rounds) before relying on this. {text}"
-        if "unreliable" in self.table and (worst := self.table["unreliable"].max()) > 0:
-            text += f" Up to {worst:.0f} of a model's {len(self.pointwise)} scores are unreliable (Pareto k above 0.7)."
+        if not self.reliable:
+            doubted = ", ".join(
+                f"{count} of {model}'s" for model, count in self.table[["model", "unreliable"]].to_numpy() if count
+            )
+            text = f"UNRELIABLE: of {len(self.pointwise)} scores, {doubted} have a high Pareto k. Try method='later_trials'. {text}"
         return text
 
     def __repr__(self) -> str:

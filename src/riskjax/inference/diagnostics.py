@@ -89,12 +89,17 @@ def _mixing(draws: np.ndarray, each: int) -> np.ndarray:
         as_they_lie = scores.reshape(count, superchains, 2, each, half).swapaxes(2, 3)
         with np.errstate(divide="ignore", invalid="ignore"):
             r_hats += [_r_hat(one.reshape(count, 2 * superchains, -1)) for one in (scores, as_they_lie)[:each]]
+
+    def time(values: np.ndarray) -> np.ndarray:
+        """Short chains are kept whole, or one that strays would be too brief to count for much."""
+        whole = values.reshape(count, superchains, 2, each, half).swapaxes(2, 3).reshape(count, -1, 2 * half)
+        return autocorrelation_time(whole if each > 1 else values)
+
     # Rounding piles draws up at the end of a range. A tail that holds them all has nothing to mix.
     tails = [
-        np.where(tail.all(axis=(1, 2)), 1, autocorrelation_time(tail.astype(np.float32)))
-        for tail in (split <= low, split <= high)
+        np.where(tail.all(axis=(1, 2)), 1, time(tail.astype(np.float32))) for tail in (split <= low, split <= high)
     ]
-    times = np.stack([autocorrelation_time(bulk), np.maximum(*tails)])
+    times = np.stack([time(bulk), np.maximum(*tails)])
     return np.vstack([np.nan_to_num(np.max(r_hats, axis=0), nan=np.inf, posinf=np.inf), split[0].size / times])
 
 

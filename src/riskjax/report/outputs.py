@@ -233,7 +233,13 @@ def write_comparison(comparison: Comparison, folder: str | PathLike, *, overwrit
             methods.priors_table(best),
         ],
     }
-    html = page.render("Model comparison", repr(comparison.data), comparison.verdict(), comparison.converged, sections)
+    html = page.render(
+        "Model comparison",
+        repr(comparison.data),
+        comparison.verdict(),
+        comparison.converged and comparison.reliable,
+        sections,
+    )
     inputs = _inputs(folder, comparison.data, *settings.values())
     with files.new_folder(folder, overwrite=overwrite, inputs=inputs) as place:
         _write(place, tables, {"converged": comparison.converged, "method": comparison.method, "fits": settings}, html)
