@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -66,6 +68,22 @@ def test_next_session_bpic_and_map_are_exact_for_a_normal():
     np.testing.assert_allclose(rj.compare([fit, fit]).pointwise["gaussian (1)"], bpic, atol=0.35)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["next_session", "later_trials"])
+def test_held_out_times_neither_bound_t0_nor_make_a_score_infinite(method):
+    data = rj.simulate("plum_rt", people=2, sessions=2)
+    data.trials["rt"] += 0.2
+    data.trials.loc[data.trials.index[-1], "rt"] = 0.201
+    found = rj.compare(["plum_rt:4", "plum_rt:3"], data, method=method, draws=100, max_rounds=1)
+    assert np.isfinite(found.table["score"]).all() and (found.table["too_fast"] >= 1).all()
+    assert found.table["model"][0] == "plum_rt:3" and found.fit("plum_rt:3").by_run("t0")[-1].max() > 0.201
+
+
+def test_net_outcomes_are_refused_by_models_that_need_both():
+    with pytest.raises(rj.InputError, match="vse"):
+        rj.compare("orl,vse", Path(__file__).parent / "cases/payoffs/net_only.csv")
+
+
 def test_different_observations_are_never_ranked(small, small_fit):
     data = rj.simulate("plum_rt", people=2)
     data.trials.loc[0, "rt"] = 0.1
@@ -86,8 +104,17 @@ def test_psis_agrees_with_arviz():
 
 
 def test_recovery(tmp_path):
-    found = rj.recover("orl", studies=2, people=8, against="good_decks", draws=100, max_rounds=1)
-    assert len(found.estimates) == 2 * 8 * 5 and len(found.group_estimates) == 2 * 20
+    found = rj.recover(
+        "orl",
+        studies=2,
+        people=8,
+        against="good_decks",
+        priors="hbayesdm",
+        sigma={"beta_p": 2},
+        draws=100,
+        max_rounds=1,
+    )
+    assert len(found.estimates) == 2 * 8 * 5 and len(found.group_estimates) == 2 * 10
     assert found.parameters["coverage"].mean() > 0.85
     assert found.parameters.set_index("parameter")["correlation"]["beta_f"] > 0.7
     assert found.confusion.set_index("generated_by").to_numpy().tolist() == [[1, 0], [0, 1]]
@@ -95,6 +122,12 @@ def test_recovery(tmp_path):
     found.write(tmp_path / "out")
     assert [len(pd.read_csv(tmp_path / f"out/{name}.csv")) for name in ("parameters", "confusion")] == [5, 2]
     assert len(rj.plots.recovered(found).axes) == 5
+
+
+def test_recovery_of_correlations():
+    found = rj.recover("orl", studies=1, people=8, parameter_r={("k", "beta_p"): 0.7}, draws=100, max_rounds=1)
+    truths = found.group_estimates.query("quantity == 'parameter_r'").set_index("parameter")["truth"]
+    assert len(truths) == 10 and truths["k, beta_p"] == 0.7
 
 
 def test_recovery_without_pooling_or_rivals():

@@ -55,9 +55,9 @@ def test_save_and_load(small_fit, tmp_path):
     pd.testing.assert_frame_equal(loaded.data.trials, small_fit.data.trials)
     assert loaded.agent == small_fit.agent and loaded.diagnostics == small_fit.diagnostics
     with xr.open_datatree(tmp_path / "fit.nc") as tree:
-        assert arviz_stats.rhat(tree)["k"].to_numpy() == pytest.approx(
-            loaded.variable("k", "r_hat").to_numpy(), rel=1e-4
-        )
+        # Ours is the larger of ArviZ's and one that splits each short chain in time.
+        gaps = loaded.variable("k", "r_hat").to_numpy() - arviz_stats.rhat(tree)["k"].to_numpy()
+        assert gaps.min() == pytest.approx(0, abs=1e-4) and gaps.max() < 0.01
     with pytest.raises(rj.InputError, match="exists"):
         small_fit.save(tmp_path / "fit.nc")
     loaded.save(tmp_path / "fit.nc", overwrite=True)
@@ -98,6 +98,11 @@ def test_a_saved_fit_of_your_own_agent_holds_no_code(tmp_path):
     with pytest.raises(rj.InputError, match="agent=your_agent"):
         rj.predictive(loaded)
     assert rj.load(tmp_path / "fit.nc", agent=GAUSSIAN).agent is GAUSSIAN
+
+
+def test_arviz_leaves_out_sessions_when_one_was_missed():
+    fit = rj.fit(GAUSSIAN, measurements(np.array([[1.0, np.nan], [2.0, 3.0]])), pooling="none")
+    assert arviz_stats.loo(fit.draws, var_name="responses").n_data_points == 3
 
 
 def test_a_full_disk_damages_nothing(small_fit, tmp_path, monkeypatch):

@@ -16,11 +16,12 @@ from riskjax.agents.agent import Agent
 from riskjax.analysis.checkpoints import Checkpoint
 from riskjax.analysis.criteria import CRITERIA
 from riskjax.cohort import KEYS, Cohort
-from riskjax.errors import InputError
+from riskjax.errors import InputError, listing
 from riskjax.fitting import call, storage
 from riskjax.fitting.result import Fit
 from riskjax.fitting.settings import Settings
 from riskjax.inference.progress import progress_bar
+from riskjax.inference.target import IMPOSSIBLE
 from riskjax.io import read
 from riskjax.writable import Writable
 
@@ -140,6 +141,12 @@ def _own_priors(priors: Any, agent: Agent, agents: list[Agent]) -> Any:
 def _ranked(sign: int, scored: dict[str, pd.DataFrame], converged: list[bool]) -> tuple[pd.DataFrame, pd.DataFrame]:
     first = next(iter(scored.values()))
     scores = pd.DataFrame({name: table["score"] for name, table in scored.items()})
+    for name, column in scores.items():
+        if (impossible := ~(column.abs() < -IMPOSSIBLE / 2)).any():
+            raise InputError(
+                f"{name} gives {listing(first['subject'][impossible].unique())} a probability of 0 or NaN, so the models "
+                "cannot be ranked. Check its equations, or leave those people out."
+            )
     wins, best = (sign * scores).idxmax(axis=1).value_counts(), (sign * scores.sum()).idxmax()
     everything = scores.assign(chance=first["chance"]).dropna(axis=1, how="all")
     gaps = everything.sub(scores[best], axis=0)
@@ -156,6 +163,8 @@ def _ranked(sign: int, scored: dict[str, pd.DataFrame], converged: list[bool]) -
         "difference_se": error(gaps),
     }
     table = pd.DataFrame(columns).assign(wins=wins.reindex(everything.columns, fill_value=0))
+    if "too_fast" in first:
+        table["too_fast"] = first["too_fast"].sum()
     if "pareto_k" in first:
         counts = pd.Series({name: one["unreliable"].sum() for name, one in scored.items()})
         table["unreliable"] = counts.reindex(table.index, fill_value=0)

@@ -51,17 +51,33 @@ def bpic(fit: Fit, seed: int) -> pd.DataFrame:
     return table.assign(chance=-2 * table["chance"])
 
 
-def _log_predictive(fit: Fit, encoded: Encoded, values: np.ndarray) -> np.ndarray:
-    return logsumexp(log_likelihoods(fit.agent, encoded, values).astype(float), axis=0) - np.log(values.shape[1])
+def _predicted(
+    fit: Fit, encoded: Encoded, values: np.ndarray, fastest: np.ndarray | None, cohort: Cohort | None = None
+) -> pd.DataFrame:
+    """Of held-out trials. `fastest` is each run's shortest time among the trials that were fitted.
+
+    A non-decision time may be anything below that, and a faster response would then be impossible. Those responses are
+    left unscored, by a rule that is the same for every model.
+    """
+    too_fast = (
+        np.zeros_like(encoded.scored)
+        if fastest is None
+        else encoded.scored & (encoded.trials.rt < fastest[encoded.run])
+    )
+    encoded = encoded._replace(scored=encoded.scored & ~too_fast)
+    score = logsumexp(log_likelihoods(fit.agent, encoded, values).astype(float), axis=0) - np.log(values.shape[1])
+    more = {} if fastest is None else {"too_fast": np.bincount(encoded.run, too_fast).astype(int)}
+    return _runs(fit, encoded, score, cohort, **more)
 
 
 def later_trials(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]) -> tuple[Fit, pd.DataFrame]:
     problem, run = setup.problem, setup.cohort.run_of_row
     later = (place_in_group(run) >= np.ceil((1 - LATER) * np.bincount(run))[run])[problem.encoded.row]
     earlier, held_out = (problem.encoded._replace(scored=problem.encoded.scored & part) for part in (~later, later))
-    fastest = None if problem.fastest is None else fastest_times(problem.agent, earlier)
-    fit = call.sample(setup._replace(problem=replace(problem, encoded=earlier, fastest=fastest)), **sampling)
-    return fit, _runs(fit, held_out, _log_predictive(fit, held_out, drawn.natural(fit)))
+    fastest = fastest_times(problem.agent, earlier)
+    problem = replace(problem, encoded=earlier, fastest=None if problem.fastest is None else fastest)
+    fit = call.sample(setup._replace(problem=problem), **sampling)
+    return fit, _predicted(fit, held_out, drawn.natural(fit), fastest)
 
 
 def next_session(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]) -> tuple[Fit, pd.DataFrame]:
@@ -71,9 +87,10 @@ def next_session(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]
         raise InputError("next_session needs people who played two sessions. Choose another method.")
     fit = call.sample(call.set_up(agent, cohort.select(sessions=cohort.sessions[:1]), **options), **sampling)
     second = cohort.select(sessions=cohort.sessions[1:2], subjects=np.array(cohort.subjects)[returned])
-    values = drawn.natural(fit)[..., pd.Index(fit.data.subjects).get_indexer(pd.Index(second.subjects))]
-    encoded = packed.encode(agent, second)
-    return fit, _runs(fit, encoded, _log_predictive(fit, encoded, values), second)
+    runs = pd.Index(fit.data.subjects).get_indexer(pd.Index(second.subjects))
+    fastest = fastest_times(agent, packed.encode(agent, fit.data))
+    values, fastest = drawn.natural(fit)[..., runs], None if fastest is None else fastest[runs]
+    return fit, _predicted(fit, packed.encode(agent, second), values, fastest, second)
 
 
 class Criterion(NamedTuple):

@@ -65,11 +65,12 @@ def held_out(fit: Fit, seed: int) -> dict[str, np.ndarray]:
     """Each person's `score`. Without pooling it is each run's, under the prior.
 
     The full fit's group draws are reweighted to leave each person out. Where Pareto k says that this is unreliable,
-    the group is `refitted` without them.
+    the group is refitted without them, unless the full fit itself has not converged.
     """
-    problem, request = drawn.problem(fit), Request(generator(seed), 200, 5, 0, (), progress_bar(False))
+    problem, request = drawn.problem(fit), Request(generator(seed), 200, 3, 0, (), progress_bar(False))
     people = problem.run_of.shape[1]
     count = POPULATIONS if people <= LARGE and fit.pooled else FEWEST_POPULATIONS
+    count = min(count, CHAINS * fit.settings["draws"])
     if not fit.pooled:
         groups = problem.broad.map(lambda part: np.repeat(part[None], count, axis=0))
         return {"score": logsumexp(_log_marginals(fit, problem, request, groups), axis=(0, 2)) - np.log(2 * count)}
@@ -78,7 +79,9 @@ def held_out(fit: Fit, seed: int) -> dict[str, np.ndarray]:
     score = np.logaddexp(psis.reweighted(first, second), psis.reweighted(second, first)) - np.log(2)
     shape, unreliable = psis.reliability(np.logaddexp(first, second))
     refitted, size = np.flatnonzero(unreliable), max(int(FOLD * people), 1)
-    for fold in np.array_split(refitted, -(-len(refitted) // size)) if len(refitted) and people > 2 else ():
+    for fold in (
+        np.array_split(refitted, -(-len(refitted) // size)) if len(refitted) and people > 2 and fit.converged else ()
+    ):
         groups, mixed = _refitted(problem, request, fold)
         estimates = _log_marginals(fit, problem, request, groups, np.resize(fold, size))[:, : len(fold)]
         score[fold], unreliable[fold] = logsumexp(estimates, axis=(0, 2)) - np.log(2 * estimates.shape[2]), not mixed
