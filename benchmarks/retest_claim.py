@@ -1,7 +1,8 @@
 """Does a joint fit recover test-retest correlations that two-stage estimates understate?
 
 Studies have the size of Sullivan-Toole et al.'s (50 people, of whom 46 return), and their joint estimates as
-the truth in `simulate`'s default population. With --null the true correlations are 0. Fits keep 400 draws, enough for a mean and an interval.
+the truth in `simulate`'s default population. With --null the true correlations are 0.
+Fits keep 400 draws, enough for a mean and an interval.
 """
 
 import argparse

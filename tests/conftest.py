@@ -36,4 +36,4 @@ def small():
 
 @pytest.fixture(scope="session")
 def small_fit(small):
-    return rj.fit("orl", small)
+    return rj.fit("orl", small, correlated=False)

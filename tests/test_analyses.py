@@ -43,7 +43,10 @@ def test_classic_bart_latents_and_checks():
     assert set(rj.predictive(fit).curves["statistic"]) == {"pumps", "pops", "earnings"}
 
 
-@pytest.mark.parametrize("method", ["held_out_people", "later_trials", "bpic", "loo"])
+@pytest.mark.parametrize(
+    "method",
+    [*(pytest.param(one, marks=pytest.mark.slow) for one in ("held_out_people", "later_trials")), "bpic", "loo"],
+)
 def test_the_generating_model_wins(small, method):
     found = rj.compare("good_decks,orl", small, method=method, priors="hbayesdm")
     assert list(found.table["model"][:1]) == ["orl"] and found.converged

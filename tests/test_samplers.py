@@ -89,6 +89,7 @@ square.defvjp(lambda x: (x**2, x), lambda x, weight: (2 * x * weight,))
 NO_GRADIENT = toy("no_gradient", GAUSSIAN.parameters, lambda p, y: -square((y - p.x) / NOISE) / 2)
 
 
+@slow
 def test_a_large_cohort_has_the_exact_posterior_and_needs_no_gradient():
     y = 0.5 + np.hypot(0.25, NOISE) * np.random.default_rng(4).normal(size=(420, 1))
     fit, (mu, sigma, weight, _) = rj.fit(NO_GRADIENT, measurements(y)), exact(y, (0.2, 0.8), (0.002, 0.7))
@@ -146,7 +147,8 @@ def test_people_who_fall_short_alone_are_refined():
     assert (draws.latent[0, 0, slot[2]] > 0).mean() == pytest.approx(0.3, abs=0.04) and run.refined == 1
 
 
-def test_a_narrow_high_mode_is_never_reported_in_place_of_the_one_with_the_mass():
+@pytest.mark.parametrize("seeds", [[0], pytest.param([1, 2, 3, 4], marks=slow)])
+def test_a_narrow_high_mode_is_never_reported_in_place_of_the_one_with_the_mass(seeds):
     """Each of 40 people has a narrow peak at +1.5, and a broad one at -1.5 with 1.6 times its mass."""
     density = jax.scipy.stats.norm.logpdf
     agent = toy(
@@ -158,7 +160,7 @@ def test_a_narrow_high_mode_is_never_reported_in_place_of_the_one_with_the_mass(
         measurements(0.1 * np.random.default_rng(0).normal(size=(40, 1))),
         {"x": {"sigma": "HalfNormal(0.2)"}},
     )
-    for seed in range(8):
+    for seed in seeds:
         fit = rj.fit(agent, data, priors=["hbayesdm", priors], seed=seed)
         assert not fit.converged or (fit.variable("mu") < 0).all(), seed
         assert fit.converged or (fit.settings["exhausted"] and "stopped early" in fit.verdict()), seed

@@ -81,7 +81,7 @@ class Comparison(Writable):
             doubted = ", ".join(
                 f"{count} of {model}'s" for model, count in self.table[["model", "unreliable"]].to_numpy() if count
             )
-            text = f"UNRELIABLE: of {len(self.pointwise)} scores, {doubted} have a high Pareto k. Try method='later_trials'. {text}"
+            text = f"UNRELIABLE: {doubted} scores have a high Pareto k. Try method='later_trials'. {text}"
         return text
 
     def __repr__(self) -> str:
@@ -144,8 +144,8 @@ def _ranked(sign: int, scored: dict[str, pd.DataFrame], converged: list[bool]) -
     for name, column in scores.items():
         if (impossible := ~(column.abs() < -IMPOSSIBLE / 2)).any():
             raise InputError(
-                f"{name} gives {listing(first['subject'][impossible].unique())} a probability of 0 or NaN, so the models "
-                "cannot be ranked. Check its equations, or leave those people out."
+                f"{name} gives {listing(first['subject'][impossible].unique())} a probability of 0 or NaN, so the "
+                "models cannot be ranked. Check its equations, or leave those people out."
             )
     wins, best = (sign * scores).idxmax(axis=1).value_counts(), (sign * scores.sum()).idxmax()
     everything = scores.assign(chance=first["chance"]).dropna(axis=1, how="all")

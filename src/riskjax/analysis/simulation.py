@@ -107,7 +107,8 @@ def _correlations(agent: Agent, given: Mapping[tuple[str, str], float] | None, c
             and abs(value) <= 1
         ):
             raise InputError(
-                f"parameter_r gives {pair!r} the value {value!r}. Name two of {', '.join(agent.names)}, and a number from -1 to 1."
+                f"parameter_r gives {pair!r} the value {value!r}. "
+                f"Name two of {', '.join(agent.names)}, and a number from -1 to 1."
             )
         chosen[frozenset(pair)] = float(value)
     r, matrix = (

@@ -173,8 +173,8 @@ def numpyro_model(model: str | Agent, data: Any, **options: Any) -> Callable[[],
     """The hierarchical model as a NumPyro model with no arguments, for `numpyro.infer.MCMC` or a larger model.
 
     It takes `fit`'s `pooling`, `priors`, `correlated`, `formula`, `covariates` and `group_sd`. It records
-    `mu`, `sigma`, the correlations, and each parameter on its natural scale as [session, subject] (without pooling, [1, row of `cohort.runs`]),
-    and returns those parameters.
+    `mu`, `sigma`, the correlations, and each parameter on its natural scale as [session, subject] (without pooling,
+    [1, row of `cohort.runs`]), and returns those parameters.
     """
     problem = set_up(model, data, **options).problem
     target, slot = problem.target(None)

@@ -69,12 +69,13 @@ def _unmixed(found: dict[str, Any], exhausted: bool) -> str:
     people = found["unconverged_people"]
     parts = [listing(dict.fromkeys(group))] * bool(group) + [f"the estimates for {listing(people)}"] * bool(people)
     remedy = (
-        "It stopped early, as the rounds that were left could not have sufficed: the chains disagree, or the data say too "
+        "It stopped early, as the remaining rounds could not suffice: the chains disagree, or the data say too "
         "little for this model. Try independent parameters (--independent), narrower priors or a simpler model."
         if exhausted
         else "Raise max_rounds (--max-rounds) or draws (--draws)."
     )
-    return f"R-hat must be at most {MAX_R_HAT} and ESS at least {MIN_ESS}. Do not rely on {' or on '.join(parts)}. {remedy}"
+    rule = f"R-hat must be at most {MAX_R_HAT} and ESS at least {MIN_ESS}."
+    return f"{rule} Do not rely on {' or on '.join(parts)}. {remedy}"
 
 
 def in_words(found: dict[str, Any], exhausted: bool) -> str:

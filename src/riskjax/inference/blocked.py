@@ -51,7 +51,8 @@ class Sampler:
         while 1.5 * time > between * warm.length and 2 * between <= config.most_sweeps:
             between *= 2
             time = warm.window(between)
-        cheap = config.cheap * (1 if on_cpu() else GPU) / (len(self.chains.slot) * self.source.population.sessions)
+        runs = len(self.chains.slot) * self.source.population.sessions
+        cheap = config.cheap * (1 if on_cpu() else GPU) / max(runs, config.lanes / 10)
         return math.ceil(
             np.clip(max(time / config.aim / 2, min(time, cheap)), config.fewest_sweeps, config.most_sweeps)
         )
@@ -110,7 +111,8 @@ def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None
         if not source.population.pooled or (not short.group and len(short.people) <= config.few * people):
             sampler.refine(short.people, 4 * max(sampler.between, 10, *sampler.refined.values()))
             continue
-        if sampler.between * diagnostics.MIN_ESS / short.ess > reach:
+        # Chains that never mix at all still count as about half an effective draw each.
+        if sampler.between * diagnostics.MIN_ESS > reach * (short.ess - CHAINS * sampler.chains.each / 2):
             return
         between = min(math.ceil(1.4 * sampler.between), most)
         if not short.group or short.ess < CHAINS * request.draws / config.aim / 8:

@@ -72,20 +72,22 @@ def step(
             cut(state.position, half - first, axis=1),
             cut(state.logdensity, half - first, axis=0),
         )
-        uniform = jax.random.uniform(key, (dimensions + 5, half, *batch), dtype)
+        uniform = jax.random.uniform(key, (dimensions + 6, half, *batch), dtype)
         # Partners are the same across the batch, so that fetching them is a copy of whole rows.
         partner, offset = uniform[:2].reshape(2, half, -1)[..., 0]
         one = (partner * half).astype(int) % half
         two = (one + 1 + (offset * (half - 1)).astype(int) % (half - 1)) % half
         # A whole difference, one time in ten, jumps between modes.
         size = jnp.where(uniform[2] < 0.1, 1, (0.2 + uniform[2]) * 2.38 / (2 * dimensions) ** 0.5)
-        there = here + size[None] * (others[:, one] - others[:, two]) + JITTER * (2 * uniform[5:] - 1)
+        # With shared partners, only a sign of its own keeps each posterior's step symmetric whatever the others do.
+        size = jnp.where(uniform[5] < 0.5, size, -size)
+        there = here + size[None] * (others[:, one] - others[:, two]) + JITTER * (2 * uniform[6:] - 1)
 
         def burning() -> Array:
             best = jnp.argmax(other_density + log_prior_fn(others, half - first), axis=0)
             pulled = there + uniform[3, None] * (jnp.take_along_axis(others, best[None, None], axis=1) - here)
             migrates = uniform[3] < MIGRATION / 2
-            return jnp.where(migrates[None], others[:, one] + JITTER * (2 * uniform[5:] - 1), pulled)
+            return jnp.where(migrates[None], others[:, one] + JITTER * (2 * uniform[6:] - 1), pulled)
 
         there = jax.lax.cond(burn_in, burning, lambda: there)
         proposed = logdensity_fn(there)

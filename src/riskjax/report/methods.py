@@ -60,7 +60,7 @@ def _sampling(settings: Settings) -> Iterator[str]:
         f"more, from which we kept {4 * settings['draws']:,} draws in all."
     )
     if run["refined"]:
-        yield f"For {run['refined']:,} people who mixed slowly, each kept draw got up to {run['refinements']:,} further moves."
+        yield f"For {run['refined']:,} slow people, each kept draw got up to {run['refinements']:,} further moves."
 
 
 def _convergence(settings: Settings) -> str:
@@ -70,7 +70,8 @@ def _convergence(settings: Settings) -> str:
     )
     return (
         f"Our criterion of convergence was a rank-normalised split R-hat{nested} of at most {MAX_R_HAT} and a bulk "
-        f"{'and tail ' * bool(chains)}effective sample size of at least {MIN_ESS} for every quantity (Vehtari et al., 2021)."
+        f"{'and tail ' * bool(chains)}effective sample size of at least {MIN_ESS} for every quantity "
+        "(Vehtari et al., 2021)."
     )
 
 
@@ -86,7 +87,8 @@ def paragraph(settings: Settings) -> str:
             "Links and priors are in the table below.",
             *_sampling(settings),
             _convergence(settings),
-            f"Intervals are 95% highest-density intervals. We used riskjax {settings['versions']['riskjax']} with {libraries}.",
+            "Intervals are 95% highest-density intervals.",
+            f"We used riskjax {settings['versions']['riskjax']} with {libraries}.",
         ]
     )
 

@@ -37,7 +37,7 @@ def flat(sessions: int, size: int, components: int, slots: int) -> Sites:
 
 
 def covering(groups: Group, widen: float) -> Group:
-    """One population, with independent sessions, that has the spread of all of `groups` [chain, draw], times `widen`."""
+    """One population, with independent sessions, with the spread of all `groups` [chain, draw], times `widen`."""
     groups = groups.map(lambda part: part.reshape(-1, *part.shape[2:]).astype(float))
     means = (groups.coefficients - groups.coefficients.mean(axis=0))[:, None, : groups.sigma.shape[2]]
     factor = groups.sigma[..., None] * groups.correlation[:, None, None]

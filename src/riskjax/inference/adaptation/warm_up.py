@@ -89,7 +89,7 @@ class WarmUp:
         return (4 / np.maximum(jumps, 1e-3) - 1).max(axis=(0, 1))
 
     def settle(self, share: float) -> None:
-        """Learn again and again, until at most this `share` of the people are slow. A thin ridge takes several turns."""
+        """Learn again and again, until at most this `share` of the people are slow. A thin ridge takes a few turns."""
         for _ in range(self.config.patience):
             if (self.learn_sites()[self.chains.slot] > self.config.slow_person).mean() <= share:
                 break

@@ -1,6 +1,6 @@
 """The group and the people together: Metropolis-Hastings in the non-centred parameterisation.
 
-The group takes a preconditioned Crank-Nicolson step (Cotter, Roberts, Stuart & White, 2013), and each person keeps their
+The group takes a preconditioned Crank-Nicolson step (Cotter, Roberts, Stuart & White, 2013), and people keep their
 standard scores. Interweaving this with the centred kernels (Yu & Meng, 2011) frees an SD that is near 0.
 """
 
