@@ -12,6 +12,9 @@ import riskjax as rj
 from riskjax.analysis import psis
 from riskjax.analysis.predictive import against_chance
 
+# A population that the published priors allow.
+NARROW = {"a_rew": 0.3, "a_pun": 0.3, "k": 0.3, "beta_p": 2}
+
 
 def test_predictive_checks_cover_a_true_model(small, small_fit):
     curves, people = rj.predictive(small_fit)
@@ -106,6 +109,7 @@ def test_psis_agrees_with_arviz():
     np.testing.assert_allclose(scores, scipy.special.logsumexp(weights + log_likelihood, axis=1), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_recovery(tmp_path):
     found = rj.recover(
         "orl",
@@ -113,7 +117,8 @@ def test_recovery(tmp_path):
         people=8,
         against="good_decks",
         priors="hbayesdm",
-        sigma={"beta_p": 2},
+        mu={"beta_f": 1.3},
+        sigma=NARROW,
         draws=100,
         max_rounds=1,
     )

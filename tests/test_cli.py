@@ -59,7 +59,22 @@ def test_an_unconverged_fit_is_written_and_exits_3(file, tmp_path, capsys):
 
 
 def test_compare(file, tmp_path, capsys):
-    assert main(["compare", "good_decks,orl", file, "--priors", "hbayesdm", "--out", str(tmp_path / "out")]) == 0
+    assert (
+        main(
+            [
+                "compare",
+                "good_decks,orl",
+                file,
+                "--priors",
+                "hbayesdm",
+                "--method",
+                "later_trials",
+                "--out",
+                str(tmp_path / "out"),
+            ]
+        )
+        == 0
+    )
     assert "orl predicts best" in capsys.readouterr().err
     assert pd.read_csv(tmp_path / "out/comparison.csv")["model"][0] == "orl"
     assert set(arguments.METHODS) == set(CRITERIA)

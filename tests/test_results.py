@@ -13,6 +13,7 @@ import xarray as xr
 from toys import GAUSSIAN, measurements
 
 import riskjax as rj
+from riskjax.analysis import drawn
 from riskjax.fitting import storage
 from riskjax.io import files
 
@@ -30,6 +31,14 @@ def test_layout_and_tables(small_fit):
     assert [row["mean"], row["sd"]] == pytest.approx([float(draws.mean()), float(draws.std(ddof=1))], rel=1e-5)
     assert ((draws >= row["hdi_low"]) & (draws <= row["hdi_high"])).mean() == pytest.approx(0.95, abs=0.002)
     assert small_fit.reliability().empty and small_fit.converged
+
+
+def test_a_fit_in_format_1_keeps_its_meaning():
+    fit = rj.load(SAVED[0])
+    assert fit.parameter_correlations().empty and "min_ess_tail" not in fit.diagnostics
+    assert {parts["sigma"] for parts in fit.settings["priors"].values()} == {"HalfNormal(0.2)"}
+    assert not drawn.problem(fit).population.prior.correlated
+    assert (drawn.groups(fit, np.arange(3)).correlation == np.eye(3)).all()
 
 
 def test_the_natural_mean_is_not_the_median(small_fit):

@@ -10,7 +10,7 @@ from riskjax.report import contents
 
 @pytest.fixture(scope="module")
 def data():
-    everyone = rj.simulate("pvl_decay", people=17, sessions=2, retest_r=0.9, seed=1)
+    everyone = rj.simulate("pvl_decay", people=17, sessions=2, sigma=0.3, retest_r=0.9, seed=1)
     kept = everyone.trials.query("subject != 's002' or session == 1")
     return rj.Cohort("igt", kept.reset_index(drop=True))
 
@@ -18,7 +18,9 @@ def data():
 @pytest.fixture(scope="module")
 def study(data):
     reports = rj.scores(data).assign(copy=lambda table: 10 * table["good_decks"].where(table["subject"] != "s003"))
-    return rj.retest(data, "pvl_decay", self_reports=reports[["subject", "session", "copy"]], exclude=["s017"])
+    return rj.retest(
+        data, "pvl_decay", self_reports=reports[["subject", "session", "copy"]], exclude=["s017"], priors="hbayesdm"
+    )
 
 
 def test_the_four_models(data, study):
@@ -66,7 +68,7 @@ def test_other_measures_of_reliability(study):
 def test_files_and_figures(data, study, tmp_path):
     study.write(tmp_path / "out")
     assert {path.name for path in (tmp_path / "out").glob("[!.]*")} <= {
-        *contents.of_retest(call.set_up("pvl_decay", data))
+        *contents.of_retest(call.set_up("pvl_decay", data, priors="hbayesdm"))
     }
     assert len(pd.read_csv(tmp_path / "out/reliability_by_model.csv")) == 10
     assert rj.load(tmp_path / "out").variable("retest_r").dims == ("chain", "draw", "parameter")

@@ -48,6 +48,7 @@ def test_choice_against_rt(fits):
     assert [len(figure.axes) for figure in (plots.choice_against_rt(widths), plots.stopping_points(plays[0]))] == [4, 2]
 
 
+@pytest.mark.slow
 def test_plum_fits_hierarchically():
     data = rj.simulate("plum", people=8, seed=4)
     fit = rj.fit("plum", data)

@@ -11,10 +11,9 @@ import xarray as xr
 from riskjax.errors import InputError
 from riskjax.fitting.record import Record
 from riskjax.inference import diagnostics
+from riskjax.parameters import Prior
 
 COLUMNS = ["mean", "sd", "hdi_low", "hdi_high", "r_hat", "ess_bulk"]
-# Gauss-Hermite points, for expectations over a normal population.
-_NODES = 15
 
 
 def summarise(draws: xr.DataArray, mixing: Any = None, *, sign: bool = False) -> pd.DataFrame:
@@ -59,8 +58,9 @@ def medians(fit: Record, mu: xr.DataArray) -> xr.DataArray:
     return by_parameter(fit, lambda link, values: link(values), mu)
 
 
-def _quadrature() -> tuple[np.ndarray, np.ndarray]:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+def _quadrature(count: int = 61) -> tuple[np.ndarray, np.ndarray]:
+    """Gauss-Hermite points, for expectations over a normal population."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
     return nodes, weights / weights.sum()
 
 
@@ -175,7 +175,7 @@ def reliability(fit: Record) -> pd.DataFrame:
 
 
 def _natural_agreement(intraclass: bool, link: Any, r: np.ndarray, *moments: np.ndarray) -> np.ndarray:
-    nodes, weights = _quadrature()
+    nodes, weights = _quadrature(25)
     mu_1, sigma_1, mu_2, sigma_2 = (one[..., None] for one in moments)
     first, second = link(mu_1 + sigma_1 * nodes), link(mu_2 + sigma_2 * nodes)
     mixed = r[..., None, None] * nodes[:, None] + np.sqrt(1 - r[..., None, None] ** 2) * nodes
@@ -188,11 +188,22 @@ def _natural_agreement(intraclass: bool, link: Any, r: np.ndarray, *moments: np.
     return covariance / np.sqrt(variance_1 * variance_2)
 
 
+def _prior_variance(fit: Record, name: str) -> float:
+    """On the natural scale, for a person fitted alone."""
+    (nodes, weights), (mean, sd) = _quadrature(), Prior.of(fit.settings["priors"][name]["unpooled"]).arguments
+    values = fit.links[name](mean + sd * nodes)
+    return np.inf if name in fit.settings["below_fastest"] else (values - values @ weights) ** 2 @ weights
+
+
 def _reliability_of_estimates(fit: Record) -> pd.DataFrame:
     """Pooled means are shrunk, and vary less than the truth by their error. Means fitted alone vary more, by it."""
-    people = subjects(fit).query("has_data").assign(variance=lambda table: table["sd"] ** 2)
-    by_session = people.groupby(["parameter", "session"], sort=False)
-    between, error = by_session["mean"].var(), by_session["variance"].mean()
+    people = subjects(fit).query("has_data").assign(error=lambda table: table["sd"] ** 2)
+    if not fit.pooled:
+        # The share of a posterior's variance that is the prior's does not move its mean.
+        prior = people["parameter"].map({name: _prior_variance(fit, name) for name in fit.links})
+        people["error"] *= (1 - people["error"] / prior).clip(lower=0)
+    spread = people.groupby(["parameter", "session"], sort=False).agg(between=("mean", "var"), error=("error", "mean"))
+    between, error = spread["between"], spread["error"]
     share = between / (between + error) if fit.pooled else (1 - error / between).clip(lower=0)
     return share.rename("mean").reset_index()
 
