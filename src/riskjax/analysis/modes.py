@@ -1,4 +1,4 @@
-"""Each run's best parameters, found by gradient ascent from its best draws."""
+"""Each run's best parameters, found by differential evolution from its draws, and then gradient ascent."""
 
 import jax
 import numpy as np
@@ -14,8 +14,21 @@ from riskjax.inference import optimise, seeds
 from riskjax.inference.threads import in_parallel
 from riskjax.population.definition import Group
 
-STARTS = 64
+# Of each population that climbs.
+MEMBERS = 32
 RUNS_AT_ONCE = 512
+
+
+def _starts(latent: np.ndarray, heights: np.ndarray) -> list[np.ndarray]:
+    """Four populations. A likelihood can have several peaks, and the highest may lie where the prior allows little.
+
+    Two are of the best draws, and two of evenly spaced draws at twice their distance from the mean.
+    """
+    best = np.take_along_axis(latent, np.argsort(-heights, axis=0)[None, : 2 * MEMBERS], axis=1)
+    spread = 2 * latent[:, np.linspace(0, latent.shape[1] - 1, 2 * MEMBERS).astype(int)] - latent.mean(
+        axis=1, keepdims=True
+    )
+    return [part[:, half::2] for part in (best, spread) for half in (0, 1)]
 
 
 def _peaks(fit: Fit, prior_weight: float) -> tuple[np.ndarray, np.ndarray]:
@@ -26,19 +39,20 @@ def _peaks(fit: Fit, prior_weight: float) -> tuple[np.ndarray, np.ndarray]:
         else drawn.problem(fit).broad
     )
     heights = likelihood - prior_weight * (((latent.T - prior.coefficients) / prior.sigma) ** 2).sum(axis=-1).T / 2
-    starts = np.take_along_axis(latent, np.argsort(-heights, axis=0)[None, :STARTS], axis=1)
+    starts = _starts(latent, heights)
     scale, runs = np.maximum(latent.std(axis=1, keepdims=True), 1e-4), heights.shape[1]
     problem = Problem.alone(fit.agent, packed.encode(fit.agent, fit.data), prior, drawn.fastest(fit))
-    found, halves = [], list(enumerate(seeds.keys(seeds.generator(0), 2)))
+    found, keys = [], seeds.keys(seeds.generator(fit.settings["seed"]), len(starts))
     for people in np.array_split(np.arange(runs), -(-runs // RUNS_AT_ONCE)):
-        target, slot = problem.target(STARTS // 2, people=people)
-        own_starts, own_scale = (in_slots(x[..., people], slot, len(target.population.real)) for x in (starts, scale))
+        target, slot = problem.target(MEMBERS, people=people)
+        own_scale, *own_starts = (in_slots(x[..., people], slot, len(target.population.real)) for x in (scale, *starts))
         jobs = [
-            (key, target, prior, own_starts[:, half::2], own_scale, np.float32(prior_weight)) for half, key in halves
+            (key, target, prior, own, own_scale, np.float32(prior_weight))
+            for key, own in zip(keys, own_starts, strict=True)
         ]
         ends = in_parallel(lambda job: jax.device_get(optimise.peaks(*job)), jobs)
         points, tops = (np.stack(parts)[..., slot] for parts in zip(*ends, strict=True))
-        found.append((np.where(tops[0] >= tops[1], *points), tops.max(axis=0)))
+        found.append((np.take_along_axis(points, tops.argmax(axis=0)[None, None], axis=0)[0], tops.max(axis=0)))
     points, tops = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
     return points, np.maximum(tops, heights.max(axis=0))
 

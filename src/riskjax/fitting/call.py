@@ -24,6 +24,7 @@ from riskjax.fitting.setup import Setup, set_up
 from riskjax.inference import machine
 from riskjax.inference.compilation import on_cpu
 from riskjax.inference.config import Config
+from riskjax.inference.diagnostics import MIN_ESS
 from riskjax.inference.progress import progress_bar
 from riskjax.inference.request import Request
 from riskjax.inference.seeds import generator
@@ -115,7 +116,8 @@ def sample(
     """Sample until every quantity has converged, `max_rounds` is reached, or more rounds cannot help."""
     problem, began = setup.problem, time.perf_counter()
     _check(setup, sampler, draws, max_rounds, devices)
-    rng = generator(seed)
+    # So few draws could not reach the threshold however long they ran.
+    rng, max_rounds = generator(seed), max_rounds if CHAINS * draws > MIN_ESS else 1
     if devices is None:
         shared = not on_cpu() and problem.run_of.shape[1] >= 500 * jax.device_count() and sampler == "auto"
         devices = jax.devices() if shared else ()

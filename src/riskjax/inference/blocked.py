@@ -31,10 +31,8 @@ class Sampler:
     def __init__(self, source: Source, request: Request) -> None:
         self.source, self.request, self.config = source, request, request.config
         self.chains = Chains(source, request, chains_in_superchain(source, request))
-        self.warm, self.length = (
-            WarmUp(self.chains, source.broad, source.typical, self.config),
-            request.draws // self.chains.each,
-        )
+        self.warm = WarmUp(self.chains, source.broad, source.typical, self.config)
+        self.length = request.draws // self.chains.each
 
     def warm_up(self) -> int:
         """Returns the sweeps between draws to start with."""
@@ -53,16 +51,14 @@ class Sampler:
             time = warm.window(between)
         runs = len(self.chains.slot) * self.source.population.sessions
         cheap = config.cheap * (1 if on_cpu() else GPU) / max(runs, config.lanes / 10)
-        return math.ceil(
-            np.clip(max(time / config.aim / 2, min(time, cheap)), config.fewest_sweeps, config.most_sweeps)
-        )
+        wanted = max(time / config.aim / 2, min(time, cheap))
+        return math.ceil(np.clip(wanted, config.fewest_sweeps, config.most_sweeps))
 
     def sample(self, between: int) -> None:
         self.request.stage("sampling", CHAINS * self.request.draws)
         self.between, self.began, self.refined = between, self.chains.moves, dict[int, int]()
-        self.draws, self.counts = self.chains.run(
-            self.warm.states, self.warm.kernel._replace(sweeps=between), self.length
-        )
+        kernel = self.warm.kernel._replace(sweeps=between)
+        self.draws, self.counts = self.chains.run(self.warm.states, kernel, self.length)
 
     def extend(self, between: int) -> None:
         """Go on with the same kernel, and thin the earlier draws to the new spacing."""
@@ -76,17 +72,20 @@ class Sampler:
         self.between, self.counts = between, sweeps.total([self.counts, counts])
 
     def sample_until(self, between: int, most: int) -> None:
-        """Extend the draws until the group's autocorrelation time meets the aim, or `most` sweeps lie between them."""
+        """Extend the draws until their autocorrelation time meets the aim, or `most` sweeps lie between them."""
         while between > self.between:
             self.extend(between)
             between = self.needed(most)
 
     def needed(self, most: int) -> int:
-        """The spacing that the group's draws so far call for. From one look to the next it at most doubles."""
-        time = diagnostics.slowest_time(coordinates.flatten(self.draws.group)) if self.source.population.pooled else 0
-        return min(
-            math.ceil(self.between * (1 if time <= self.config.aim else min(1.15 * time / self.config.aim, 2))), most
-        )
+        """The spacing that the draws so far call for. From one look to the next it at most doubles."""
+        if self.source.population.pooled:
+            time = diagnostics.slowest_time(coordinates.flatten(self.draws.group))
+        else:  # Among so many quantities some are unlucky, so people aim at half the time. The slowest are refined.
+            times = diagnostics.jump_times(self.draws.latent[:, :, self.chains.slot[:200]]).max(axis=(0, 1))
+            time = 2 * float(np.quantile(times, 1 - self.config.few))
+        growth = 1 if time <= self.config.aim else min(1.15 * time / self.config.aim, 2)
+        return min(math.ceil(self.between * growth), most)
 
     def refine(self, people: np.ndarray, moves: int) -> None:
         slots = {int(person): self.chains.slot[person] for person in people}

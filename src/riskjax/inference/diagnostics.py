@@ -72,6 +72,12 @@ def autocorrelation_time(draws: np.ndarray) -> np.ndarray:
     return np.maximum(time, 1 / np.log10(chains * count))
 
 
+def jump_times(draws: np.ndarray) -> np.ndarray:
+    """Autocorrelation times of [..., chain, draw] from the first lag alone, which is steady on short chains."""
+    jumps = (np.diff(draws) ** 2).mean(axis=(-2, -1)) / (draws.var(axis=(-2, -1)) + 1e-30)
+    return 4 / np.maximum(jumps, 1e-3) - 1
+
+
 def slowest_time(vectors: np.ndarray) -> float:
     """The longest autocorrelation time among the entries of [chain, draw, entry] that vary."""
     draws = np.moveaxis(vectors, -1, 0)

@@ -75,7 +75,7 @@ class WarmUp:
     def learn_sites(self, seen: Draws | None = None, *, scout: bool = False) -> np.ndarray:
         """Move the chains' people under the fixed `reference`, and fit the sites to that and to `seen`.
 
-        Returns each slot's autocorrelation time in that run, from the first lag alone, which is steady on short chains.
+        Returns each slot's autocorrelation time in that run.
         """
         fixed = self.chains.repeated(self.reference)
         moved = [state._replace(group=fixed) for state in self.states]
@@ -85,8 +85,7 @@ class WarmUp:
         samples = [Sample.of(draws, self.config.window, 1)]
         samples += [Sample.of(seen, self.config.window // 2, 0.6)] if seen else []
         self._fit(samples + ([self._scout(self.reference)[1]] if scout else []))
-        jumps = (np.diff(draws.latent) ** 2).mean(axis=(3, 4)) / (draws.latent.var(axis=(3, 4)) + 1e-30)
-        return (4 / np.maximum(jumps, 1e-3) - 1).max(axis=(0, 1))
+        return diagnostics.jump_times(draws.latent).max(axis=(0, 1))
 
     def settle(self, share: float) -> None:
         """Learn again and again, until at most this `share` of the people are slow. A thin ridge takes a few turns."""
