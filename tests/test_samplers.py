@@ -195,7 +195,7 @@ def test_calibration():
     """With truths drawn from the prior, their ranks among the draws are uniform."""
     agent, rng, ranks = rj.agent("ev", trials=40), np.random.default_rng(0), []
     for seed in range(24):
-        mu, sigma = 1.5 * rng.normal(size=3), np.abs(rng.normal(size=3))
+        mu, sigma = 2 * rng.normal(size=3), 1.5 * np.abs(rng.normal(size=3))
         r = scipy.stats.wishart(4, np.eye(3)).rvs(random_state=rng)
         r = (r / np.sqrt(np.outer(np.diag(r), np.diag(r))))[np.triu_indices(3, 1)]
         population = {
