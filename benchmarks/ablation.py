@@ -21,7 +21,8 @@ from riskjax.inference.request import Request
 
 VARIANTS = {
     "default": {},
-    "no transport": {"transports": 0.0},
+    "no transport": {"transports": 0},
+    "no focus on slow axes": {"focus": 0.0},
     "no overrelaxation": {"overrelaxation": 0.0},
     "no reweighting": {"reweightings": 0},
     "no random walk": {"independent": 0.9999},
@@ -29,7 +30,6 @@ VARIANTS = {
     "no widening": {"widen": 1.0},
     "two components": {"components": 2},
     "twelve components": {"components": 12},
-    "no slow directions": {"slow_directions": 0},
 }
 
 

@@ -17,7 +17,11 @@ from riskjax.inference.config import Config
 from riskjax.inference.threads import in_parallel
 
 # So few draws need fewer chains, each of which has to be burnt in.
-SHORT = {"draws": 100, "max_rounds": 1, "config": Config(lanes=80, window=400, scouts=16)}
+SHORT = {
+    "draws": 100,
+    "max_rounds": 1,
+    "config": Config(lanes=80, window=400, longest_window=400, thoroughness=0, scouts=16),
+}
 
 
 def study(agent, cohort, priors, seed):

@@ -270,7 +270,7 @@ def test_the_verdict_names_a_prior_that_the_data_fight():
 
 def test_a_round_that_falls_short_is_kept_and_too_large_a_fit_is_refused(tmp_path, monkeypatch):
     setup, config = call.set_up(GAUSSIAN, measurements(Y)), Config(most_sweeps=1)
-    call.sample(setup, max_rounds=2, checkpoint=tmp_path / "round.nc", config=replace(config, transports=0.0))
+    call.sample(setup, max_rounds=2, checkpoint=tmp_path / "round.nc", config=replace(config, transports=0))
     kept = rj.load(tmp_path / "round.nc")
     assert kept.settings["rounds"] == 1 and not kept.converged
     monkeypatch.setattr(machine, "memory", lambda: 1e5)

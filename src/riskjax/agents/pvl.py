@@ -105,7 +105,8 @@ VPP = Agent(
         free("eps_gain", "push to repeat a deck after a gain", mean=(0, 2), spread=2, typical=(0.5, 1.0)),
         free("eps_loss", "push to repeat a deck after a loss", mean=(0, 2), spread=2, typical=(-0.7, 1.0)),
         RETENTION,
-        bounded("w", "weight of value against perseverance", mean=(0, 1.5), spread=1, typical=(0.3, 0.2)),
+        # Any change of w can be undone by consistency and the two pushes, so only its prior sets their scale.
+        bounded("w", "weight of value against perseverance", mean=(0.5, 0.3), spread=0.3, typical=(0.5, 0.2)),
     ),
     start=_vpp_start,
     policy=_vpp_policy,

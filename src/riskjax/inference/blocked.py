@@ -45,9 +45,14 @@ class Sampler:
         warm.window(3)
         warm.settle(config.few / 10)
         between, time = 6, warm.window(6, scout=True)
-        # Windows lengthen until one is longer than the group's autocorrelation time, and the starts are forgotten.
-        while 1.5 * time > between * warm.length and 2 * between <= config.most_sweeps:
-            between *= 2
+        # A posterior that is slow to sample repays more learning. Each chain must also have forgotten its start.
+        while (
+            config.thoroughness * time > between * warm.points or 1.5 * time > between * warm.length
+        ) and 2 * between <= config.most_sweeps:
+            if 2 * warm.points <= config.longest_window:
+                warm.points *= 2
+            else:
+                between *= 2
             time = warm.window(between)
         runs = len(self.chains.slot) * self.source.population.sessions
         cheap = config.cheap * (1 if on_cpu() else GPU) / max(runs, config.lanes / 10)
@@ -117,5 +122,6 @@ def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None
         if not short.group or short.ess < CHAINS * request.draws / config.aim / 8:
             # Chains that have barely mixed, or many slow people, need a better kernel. The draws become warm-up.
             sampler.warm.learn(sampler.draws, sampler.counts)
+            sampler.warm.points = config.longest_window
             sampler.sample(between)
         sampler.sample_until(max(between, sampler.needed(most)), most)

@@ -12,7 +12,7 @@ from riskjax.inference.placement import Placement
 from riskjax.inference.request import Request, Run
 from riskjax.inference.sweeps import Counts, Kernel
 from riskjax.inference.target import CHAINS, IMPOSSIBLE, Draws, Source, State
-from riskjax.inference.threads import heed_interrupt, in_parallel
+from riskjax.inference.threads import heed_interrupt
 from riskjax.population.definition import Group
 
 # The draws in one call. Between calls the host can show progress and hear Ctrl-C.
@@ -85,9 +85,7 @@ class Chains:
                 self.request.progress.update(self.each * CALL)
             return sweeps.total(counts)
 
-        # Devices that share the people must be called in one order.
-        counts = in_parallel(work, range(len(states)), 1 if put.count > 1 else None)
-        return kept, sweeps.total(counts)
+        return kept, sweeps.total(put.in_parallel(work, range(len(states))))
 
     def record(self, counts: Counts, warm_up: int, count: int) -> Run:
         """What ran, from the `counts` of so many sweeps."""
@@ -95,8 +93,8 @@ class Chains:
         tries = chains * count * self.population.sessions * len(self.slot)
         rates = {"people": counts.people.accepted[:, self.slot].sum() / tries}
         rates |= zip(sweeps.group_kernels(self.target), counts.group.sum(axis=1) / (chains * count), strict=True)
-        if counts.transport and counts.transport.tried.any():
-            rates["transport"] = counts.transport.accepted.sum() / counts.transport.tried.sum()
+        tried, accepted = counts.transport.sum(axis=1)
+        rates |= {"transport": accepted / tried} if tried else {}
         undefined, rounded = (
             int(counts.people.undefined[:, self.slot].sum()),
             {name: round(float(rate), 3) for name, rate in rates.items()},

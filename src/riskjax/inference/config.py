@@ -8,7 +8,8 @@ class Config:
     """
     Attributes:
         lanes: A superchain gets chains until chains times people reach about this, which fills the processor's vectors.
-        window: The draws, over all chains, from which each update of the kernel is learnt.
+        window, longest_window: The draws, over all chains, from which the kernel is learnt: at first, and at most.
+        thoroughness: Windows double until one holds this many of the group's autocorrelation times.
         components, wide: Of the mixture that is fitted to a person's draws, and the weight of one more, wide, one.
         reweightings, floor: How often those draws are reweighted by their known likelihood, and the least share of
             its weight that a draw keeps.
@@ -17,8 +18,8 @@ class Config:
         scouts, scout_moves: The annealing runs that look for each person's modes, and their moves at each temperature.
         independent: The share of people's proposals that are not a random walk.
         overrelaxation: How far the group's draws given the people are reflected about their conditional mean.
-        transports, acceptance: The mean number of transport moves in a sweep, and what their steps are tuned to.
-        slow_directions: How many of the group's slowest directions form a block of steps.
+        transports, acceptance: The number of transport moves in a sweep, and what their lengths are tuned to.
+        focus: A flow is taken in proportion to this power of the autocorrelation time along its axis.
         aim: The group's autocorrelation time, in kept draws, at which 4 x 1,000 usually meet the thresholds.
         cheap: Up to so many likelihoods a kept draw, sampling costs less than starting up, and the aim is 1.
         fewest_sweeps, most_sweeps: Between kept draws. Each round after the first doubles the most.
@@ -27,7 +28,9 @@ class Config:
 
     lanes: int = 400
     window: int = 800
-    components: int = 6
+    longest_window: int = 3200
+    thoroughness: float = 100
+    components: int = 12
     wide: float = 0.06
     reweightings: int = 8
     floor: float = 0.4
@@ -38,9 +41,9 @@ class Config:
     scout_moves: int = 10
     independent: float = 0.8
     overrelaxation: float = 0.8
-    transports: float = 0.375
+    transports: int = 1
     acceptance: float = 0.3
-    slow_directions: int = 3
+    focus: float = 1.5
     aim: float = 5.5
     cheap: int = 1000
     fewest_sweeps: int = 4

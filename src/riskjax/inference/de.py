@@ -50,7 +50,7 @@ def _advance(seed: Array, target: Target, kernel: Kernel, gathering: Array, stat
         # While the ensemble is gathered, the people's spread says nothing about the group's.
         return jax.lax.cond(gathering, lambda: chains, lambda: sweeps.move_group(seed, count, target, kernel, *chains))
 
-    return jax.lax.fori_loop(0, kernel.sweeps, iterate, (state, sweeps.no_counts(target, kernel, state)))
+    return jax.lax.fori_loop(0, kernel.sweeps, iterate, (state, sweeps.no_counts(target, state)))
 
 
 def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None]:
@@ -86,7 +86,7 @@ def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None
     for _ in range(4):
         draws, counts = run(2, (BURN_IN - GATHERING) // 8)
         if pooled:
-            kernel = warm_up.with_steps(kernel, chains, draws.group, counts, request.config)._replace(transports=1.0)
+            kernel = warm_up.with_steps(kernel, chains, draws, counts, request.config)
     between = -(-ITERATIONS // kept)
     while True:
         request.stage("sampling", CHAINS * kept * between)

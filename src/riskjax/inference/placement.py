@@ -1,6 +1,6 @@
 """Where the blocked sampler's arrays live: on one device, or with people split across several."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -8,6 +8,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from riskjax.inference import threads
 from riskjax.inference.sweeps import Kernel
 from riskjax.inference.target import State, Target
 
@@ -49,6 +50,10 @@ class Placement:
 
     def state(self, state: State) -> State:
         return State(self.people(state.latent), self.people(state.log_likelihood), self.whole(state.group))
+
+    def in_parallel(self, function: Callable, jobs: Sequence[Any]) -> list[Any]:
+        """Devices that share the people must be called in one order."""
+        return threads.in_parallel(function, jobs, 1 if self.count > 1 else None)
 
     def fetch(self, tree: Any) -> Any:
         if self.count > 1 and jax.process_count() > 1:

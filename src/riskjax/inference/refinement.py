@@ -29,14 +29,16 @@ def refine(source: Source, request: Request, reference: Group, draws: Draws, slo
         people = np.resize(people, few)
         chains = Chains(source, request._replace(devices=()), AT_ONCE, people, group_known=True)
         own = np.array([slots[person] for person in people[np.argsort(chains.slot)]])
-        warm = WarmUp(chains, reference, reference, replace(request.config, window=4 * request.config.window))
+        warm = WarmUp(chains, reference, reference, replace(request.config, window=request.config.longest_window))
         warm.settle(0)
 
         latent, likelihood = (
             np.moveaxis(part[..., own, :, :].reshape(*part.shape[:-3], few, -1, AT_ONCE), -2, 0).mT
             for part in draws[:2]
         )
-        states = [State(*parts[:2], Group(*parts[2:])) for parts in zip(latent, likelihood, *groups, strict=True)]
+        states = [
+            State(z, height, Group(*group)) for z, height, *group in zip(latent, likelihood, *groups, strict=True)
+        ]
         moved, _ = chains.run(states, warm.kernel._replace(moves=-(-moves // CALL)), CALL)
         for kept, new in zip(draws[:2], moved[:2], strict=True):
             kept[..., own, :, :] = new[..., -1].reshape(*new.shape[:-2], *kept.shape[-2:])

@@ -23,7 +23,7 @@ class Kernel(NamedTuple):
         sites, mix, moves: The people's proposals, and how many each person gets in a sweep.
         sweeps: Between kept draws.
         group_moves: Whether the group moves at all.
-        transports, steps: The mean number of transport moves in a sweep, and the group's steps in one.
+        transports, steps: The number of transport moves in a sweep, and the flows that they choose from.
     """
 
     sites: Sites
@@ -32,16 +32,17 @@ class Kernel(NamedTuple):
     sweeps: int
     group_moves: bool
     overrelaxation: float
-    transports: float
+    transports: int
     steps: transport.Steps | None
 
 
 class Counts(NamedTuple):
-    """Sums of the kernels' infos. `group` is [kernel, chain], for the kernels given the people."""
+    """Sums of the kernels' infos. `group` is [kernel, chain], for the kernels given the people, and `transport` is
+    [tried or accepted, chain]."""
 
     people: people.Info
     group: Array
-    transport: transport.Info | None
+    transport: Array
 
 
 def added(counts: Any, info: Any) -> Any:
@@ -77,21 +78,19 @@ def move_group(
     def carry(turn: Array, chains: tuple) -> tuple:
         assert kernel.steps
         key = noise.stream(seed, count, GROUP_USES + 3 + turn)
-        state, info = transport.step(key, chains[0], target, kernel.steps)
-        return state, added(chains[1], info)
+        state, accepted = transport.step(key, chains[0], target, kernel.steps)
+        return state, chains[1] + (accepted | np.array([[True], [False]]))
 
-    turns = jnp.diff(((count + jnp.arange(2)) * kernel.transports).astype(jnp.int32))[0]
-    state, carried = jax.lax.fori_loop(0, turns, carry, (state, counts.transport))
+    state, carried = jax.lax.fori_loop(0, kernel.transports, carry, (state, counts.transport))
     return state, Counts(counts.people, counts.group + jnp.stack(moved), carried)
 
 
-def no_counts(target: Target, kernel: Kernel, state: State) -> Counts:
+def no_counts(target: Target, state: State) -> Counts:
     def zeros(*shape: int) -> Array:
         return jnp.zeros(shape, jnp.int32)
 
     chains, slots = state.latent.shape[2:]
-    carried = None if kernel.steps is None else transport.Info(*[zeros(len(kernel.steps.size), chains)] * 2)
-    return Counts(people.Info(*[zeros(chains, slots)] * 2), zeros(len(group_kernels(target)), chains), carried)
+    return Counts(people.Info(*[zeros(chains, slots)] * 2), zeros(len(group_kernels(target)), chains), zeros(2, chains))
 
 
 @compiled()
@@ -129,5 +128,5 @@ def advance(seed: Array, target: Target, kernel: Kernel, powers: Array, state: S
         return chains, chains[0]
 
     firsts = jnp.arange(len(powers), dtype=jnp.int32) * kernel.sweeps
-    (_, counts), history = jax.lax.scan(draw, (state, no_counts(target, kernel, state)), (firsts, powers))
+    (_, counts), history = jax.lax.scan(draw, (state, no_counts(target, state)), (firsts, powers))
     return history, counts

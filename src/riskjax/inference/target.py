@@ -144,6 +144,13 @@ class Draws(NamedTuple):
         for own, part in zip(self.group, history.group, strict=True):
             own[chains, draws] = part.swapaxes(0, 1)
 
+    def state(self, chains: slice, draw: int) -> State:
+        latent, log_likelihood = (part[..., chains, draw].mT for part in self[:2])
+        return State(latent, log_likelihood, self.group.map(lambda part: part[chains, draw]))
+
+    def since(self, draw: int) -> "Draws":
+        return Draws(self.latent[..., draw:], self.log_likelihood[..., draw:], self.group.map(lambda p: p[:, draw:]))
+
     def along_draws(self) -> list[np.ndarray]:
         """Views of every array, with [chain, draw] last."""
         return [self.latent, self.log_likelihood, *(np.moveaxis(part, (0, 1), (-2, -1)) for part in self.group)]

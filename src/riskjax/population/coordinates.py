@@ -34,16 +34,3 @@ def unflatten(vector: Array, like: Group) -> Group:
     parts = jnp.split(vector, np.cumsum([np.prod(shape) for shape in shapes]), axis=-1)
     coefficients, sigma, retest = (part.reshape(*leading, *shape) for part, shape in zip(parts, shapes, strict=False))
     return Group(coefficients, sigma, _factor(retest, sessions), _factor(parts[-1], size))
-
-
-def blocks(like: Group, used: np.ndarray) -> np.ndarray:
-    """[parameter, entry]: the free entries of the vector that describe that parameter alone."""
-    groups, sessions, size = like.sigma.shape[-3:]
-    own = np.eye(size, dtype=bool)
-    parts = [
-        np.tile(own, len(used)) & (used.ravel() > 0),
-        np.tile(own, groups * sessions),
-        np.repeat(own, sessions * (sessions - 1) // 2, axis=1),
-        np.zeros((size, size * (size - 1) // 2), bool),
-    ]
-    return np.hstack(parts)

@@ -1,36 +1,85 @@
-"""Learning the steps of the transport kernel from the group's draws."""
+"""Learning the steps of the transport kernel from draws, and from the gradients there."""
 
 import numpy as np
 import scipy.linalg
 from scipy.special import ndtri
 
 from riskjax.arrays import float_type
+from riskjax.inference.chains import Chains
+from riskjax.inference.compilation import compiled
 from riskjax.inference.config import Config
-from riskjax.inference.kernels.transport import Info, Steps
+from riskjax.inference.kernels import transport
+from riskjax.inference.kernels.transport import Steps
+from riskjax.inference.sweeps import Kernel
+from riskjax.inference.target import CHAINS, Draws, State
+from riskjax.population import coordinates
+
+_gradient = compiled()(transport.gradient)
 
 
-def learn(vectors: np.ndarray, blocks: np.ndarray, size: np.ndarray, config: Config) -> Steps:
-    """From the draws `vectors` [chain, draw, entry]: steps in each of `blocks` [block, entry], and in one more.
+def none(entries: int) -> Steps:
+    shift, growth = np.zeros((2, entries, entries), float_type())
+    return Steps(shift, growth, np.zeros(entries, float_type()), np.asarray(2, float_type()))
 
-    The last holds the directions whose jumps are smallest for their spread (Molgedey & Schuster, 1994), and gets half
-    the steps. It follows a ridge that joins several parameters.
+
+def compile_programs(chains: Chains, kernel: Kernel, state: State) -> None:
+    """A spare core compiles the gradient while the sweeps compile."""
+    put = chains.placement
+    jobs = [
+        lambda: chains.run([state], kernel._replace(sweeps=0), 1),
+        lambda: _gradient(put.state(state), chains.target),
+    ]
+    put.in_parallel(lambda job: job(), jobs)
+
+
+def _gradients(chains: Chains, draws: Draws, chosen: range) -> np.ndarray:
+    """[chain, chosen draw, entry]."""
+    put = chains.placement
+
+    def of(job: int) -> np.ndarray:
+        states = (draws.state(np.s_[job * chains.each : (job + 1) * chains.each], draw) for draw in chosen)
+        return np.stack([put.fetch(_gradient(put.state(state), chains.target)) for state in states], axis=1)
+
+    return np.concatenate(put.in_parallel(of, range(CHAINS)), dtype=float)
+
+
+def _information(scores: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """The scatter of `scores` [point, term], with `least` as a tenth of a prior. Their tails are heavy, so each
+    is weighted by its distance (Tyler, 1987)."""
+    weights = np.ones(len(scores))
+    for _ in range(8):
+        information = (scores.T * weights) @ scores / max(len(scores), 1) + 0.1 * least
+        weights = 1.1 / ((scores * np.linalg.solve(information, scores.T).T).mean(axis=1) + 0.1)
+    return information
+
+
+def learn(chains: Chains, draws: Draws, size: float, config: Config) -> Steps:
+    """A flow for each axis of the group's mixing (Molgedey & Schuster, 1994), taken more often if that is slow.
+
+    Of all the flows that move the group at one speed along that axis, it has the least Fisher information.
     """
-    flat = vectors.reshape(-1, vectors.shape[-1]).astype(float)
-    covariance, free = np.cov(flat.T), np.ptp(flat, axis=0) > 0
-    covariance += np.diag(0.01 * np.diag(covariance) + 1e-12)
-    directions, scores = np.zeros((2, len(size), len(free), max(config.slow_directions, *blocks.sum(axis=1))))
-    for index, block in enumerate(blocks):
-        root = np.linalg.cholesky(covariance[np.ix_(block, block)])
-        directions[index, block, : len(root)], scores[index, block, : len(root)] = root, np.linalg.inv(root).T
-    jumps = np.diff(vectors, axis=1).reshape(-1, len(free))[:, free].astype(float)
-    axes = scipy.linalg.eigh(jumps.T @ jumps, covariance[np.ix_(free, free)])[1][:, : config.slow_directions]
-    directions[-1, :, : axes.shape[1]], scores[-1, free, : axes.shape[1]] = covariance[:, free] @ axes, axes
-    share = np.append(np.ones(len(blocks)), len(blocks) * bool(axes.size))
-    return Steps(*(part.astype(float_type()) for part in (flat.mean(axis=0), directions, scores, size, share)))
+    vectors = coordinates.flatten(draws.group).astype(float)
+    steps, free = none(vectors.shape[-1]), np.ptp(vectors, axis=(0, 1)) > 0
+    count, centre, scale = free.sum(), vectors[..., free].mean(axis=(0, 1)), vectors[..., free].std(axis=(0, 1))
+    standard = (vectors[..., free] - centre) / scale
+    points, jumps = standard.reshape(-1, count), np.diff(standard, axis=1).reshape(-1, count)
+    correlation = points.T @ points / len(points) + 0.01 * np.eye(count)
+    speeds, axes = scipy.linalg.eigh(jumps.T @ jumps / len(jumps), correlation)
+
+    chosen = range(vectors.shape[1] - 1, -1, -len(points) // max(config.window // 2, 10 * count))
+    slopes = _gradients(chains, draws, chosen)[..., free] * scale
+    # The rates at which shifting an entry, and rescaling it, change the log density and the log volume.
+    scores = np.concatenate([slopes, slopes * standard[:, chosen] + 1], axis=-1).reshape(-1, 2 * count)
+    least = scipy.linalg.block_diag(np.linalg.inv(correlation), 2 * np.eye(count))
+    aims = np.vstack([axes, np.zeros_like(axes)])
+    flows = np.linalg.solve(_information(scores[np.isfinite(scores).all(axis=1)], least), aims)
+    shift, growth = np.hsplit((flows / np.sqrt((flows * aims).sum(axis=0))).T, 2)
+
+    steps.shift[:count, free], steps.growth[:count, free] = shift * scale - growth * centre, growth
+    steps.share[:count] = (speeds + 1e-3) ** -config.focus
+    return steps._replace(size=np.asarray(size, float_type()))
 
 
-def resized(steps: Steps, info: Info, config: Config) -> np.ndarray:
+def resized(size: float, rate: float, config: Config) -> float:
     """A step whose log ratio is normal is accepted at the rate 2 Φ(-c size) (Roberts, Gelman & Gilks, 1997)."""
-    rate = (info.accepted.sum(axis=1) + config.acceptance) / (info.tried.sum(axis=1) + 1)
-    # At the cap, two steps in three are fresh draws. The rest lead a chain out of a heavy tail.
-    return np.minimum(steps.size * ndtri(config.acceptance / 2) / ndtri(rate / 2), 1.5)
+    return float(size * ndtri(config.acceptance / 2) / ndtri(np.clip(rate, 0.05, 0.7) / 2))

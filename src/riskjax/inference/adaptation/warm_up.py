@@ -21,25 +21,17 @@ def first_kernel(chains: Chains, typical: Group, config: Config) -> Kernel:
     """Before anything is known: people are proposed from the population."""
     (sessions, size), slots, prior = typical.sigma.shape[1:], len(chains.population.real), chains.population.prior
     mix = Mix(config.independent, np.log(0.05), np.log(1.2))
-    kernel = Kernel(sites.flat(sessions, size, config.components + 1, slots), mix, 1, 1, False, 0.0, 0.0, None)
+    kernel = Kernel(sites.flat(sessions, size, config.components + 1, slots), mix, 1, 1, False, 0.0, 0, None)
     if prior is None:
         return kernel
-    blocks = coordinates.blocks(typical, prior.used)
-    guesses = coordinates.flatten(typical) + 0.1 * blocks.any(axis=0) * chains.request.rng.normal(
-        size=(2, 100, blocks.shape[1])
-    )
-    first = steps.learn(guesses, blocks, np.full(len(blocks) + 1, 0.5), config)
-    return kernel._replace(group_moves=True, steps=first)
+    return kernel._replace(group_moves=True, steps=steps.none(len(coordinates.flatten(typical))))
 
 
-def with_steps(kernel: Kernel, chains: Chains, groups: Group, counts: Counts, config: Config) -> Kernel:
-    """With the group's moves learnt from its draws `groups` [chain, draw]."""
-    assert chains.population.prior and kernel.steps and counts.transport
-    blocks, size = (
-        coordinates.blocks(groups, chains.population.prior.used),
-        steps.resized(kernel.steps, counts.transport, config),
-    )
-    learnt = steps.learn(coordinates.flatten(groups), blocks, size, config)
+def with_steps(kernel: Kernel, chains: Chains, draws: Draws, counts: Counts, config: Config) -> Kernel:
+    """With the group's moves learnt from `draws`."""
+    assert kernel.steps
+    (tried, accepted), size = counts.transport.sum(axis=1), float(kernel.steps.size)
+    learnt = steps.learn(chains, draws, steps.resized(size, accepted / tried, config) if tried else size, config)
     return kernel._replace(steps=learnt, transports=config.transports, overrelaxation=config.overrelaxation)
 
 
@@ -49,10 +41,17 @@ class WarmUp:
     def __init__(self, chains: Chains, broad: Group, typical: Group, config: Config) -> None:
         self.chains, self.config, self.reference = chains, config, broad
         self.kernel = first_kernel(chains, typical, config)
-        self.length, self._flat = max(config.window // (CHAINS * chains.each), 2 * CALL), self.kernel.sites
+        self.points, self._flat = config.window, self.kernel.sites
+        if chains.population.pooled:
+            steps.compile_programs(chains, self.kernel, chains.drawn(broad))
         self.states, scouted = self._scout(broad)
         self._fit([scouted])
         self.learn_sites()
+
+    @property
+    def length(self) -> int:
+        """Each chain's draws in a window of that many `points`."""
+        return max(self.points // (CHAINS * self.chains.each), 2 * CALL)
 
     def _fit(self, samples: list[Sample]) -> None:
         learnt = sites.learn(self.chains.population, self.reference, samples, self.config)
@@ -82,8 +81,8 @@ class WarmUp:
         draws, _ = self.chains.run(moved, self.kernel._replace(moves=3, sweeps=1, group_moves=False), self.length)
         if seen is None:
             self.states = [new._replace(group=old.group) for new, old in zip(moved, self.states, strict=True)]
-        samples = [Sample.of(draws, self.config.window, 1)]
-        samples += [Sample.of(seen, self.config.window // 2, 0.6)] if seen else []
+        samples = [Sample.of(draws, self.points, 1)]
+        samples += [Sample.of(seen, self.points // 2, 0.6)] if seen else []
         self._fit(samples + ([self._scout(self.reference)[1]] if scout else []))
         return diagnostics.jump_times(draws.latent).max(axis=(0, 1))
 
@@ -101,16 +100,13 @@ class WarmUp:
         self.chains.run(self.states, self.kernel._replace(group_moves=False), CALL)
 
     def learn(self, draws: Draws, counts: Counts, *, scout: bool = False) -> None:
-        late = draws.group.map(lambda part: part[:, part.shape[1] // 4 :])
-        self.kernel, self.reference = (
-            with_steps(self.kernel, self.chains, late, counts, self.config),
-            sites.covering(late, self.config.widen),
-        )
+        late = draws.since(draws.latent.shape[-1] // 4)
+        self.kernel = with_steps(self.kernel, self.chains, late, counts, self.config)
+        self.reference = sites.covering(late.group, self.config.widen)
         self.learn_sites(draws, scout=scout)
 
     def window(self, sweeps: int, *, scout: bool = False) -> float:
         """Run and learn. Returns the sweeps that the group's slowest quantity took per effective draw."""
         draws, counts = self.chains.run(self.states, self.kernel._replace(sweeps=sweeps), self.length)
         self.learn(draws, counts, scout=scout)
-        late = coordinates.flatten(draws.group)[:, self.length // 4 :]
-        return sweeps * float(diagnostics.slowest_time(late))
+        return sweeps * diagnostics.slowest_time(coordinates.flatten(draws.since(self.length // 4).group))

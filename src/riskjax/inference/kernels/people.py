@@ -92,4 +92,4 @@ def step(
         latent=state.latent.at[session].set(jnp.where(accepted, there, latent)),
         log_likelihood=state.log_likelihood.at[session].set(jnp.where(accepted, proposed, log_likelihood)),
     )
-    return state, Info(accepted, jnp.isnan(proposed))
+    return state, Info(accepted, jnp.isnan(proposed) & jnp.isfinite(sum(there)))

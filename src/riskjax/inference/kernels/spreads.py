@@ -38,7 +38,7 @@ def step(key: Array, state: State, population: Population, scatter: Array) -> tu
     # Strong correlations need short leaps, so the length is drawn at random.
     leap = LONGEST_LEAP * uniform[:, :1]
 
-    def leapfrog(carry: tuple[Array, Array], first: Array) -> tuple[tuple[Array, Array], tuple[Array, Group]]:
+    def leapfrog(carry: tuple[Array, Array], first: jax.Array) -> tuple[tuple[Array, Array], tuple[Array, Group]]:
         position, momentum = carry
         gradient, (density, new) = jax.grad(log_density, has_aux=True)(position)
         kick = leap * gradient * jax.lax.rsqrt(information) / 2

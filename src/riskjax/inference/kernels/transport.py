@@ -1,11 +1,13 @@
-"""The group and the people together: Metropolis-Hastings in the non-centred parameterisation.
+"""The group and the people together: random-walk Metropolis in the non-centred parameterisation.
 
-The group takes a preconditioned Crank-Nicolson step (Cotter, Roberts, Stuart & White, 2013), and people keep their
-standard scores. Interweaving this with the centred kernels (Yu & Meng, 2011) frees an SD that is near 0.
+The group moves along one of several learnt flows, and people keep their standard scores. Interweaving this with the
+centred kernels (Yu & Meng, 2011) frees an SD that is near 0, and follows a ridge between parameters. A flow both shifts
+and rescales each entry (Liu & Sabatti, 2000), because a ridge of products is curved.
 """
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 
 from riskjax.arrays import Array
@@ -16,53 +18,42 @@ from riskjax.population import coordinates
 
 
 class Steps(NamedTuple):
-    """The blocks of directions in which the group steps.
+    """Flows dx/dt = shift + growth x of the group's vector, as [flow, entry]; how often each is taken; and the mean |t|."""
 
-    Attributes:
-        centre: [entry]: of the group's vector.
-        directions, scores: [block, entry, direction]: one posterior SD along each, and the inverse map.
-        size, share: [block]: the length of a step, from 0 to 1 for a fresh draw, and how often the block is taken.
-    """
-
-    centre: Array
-    directions: Array
-    scores: Array
-    size: Array
+    shift: Array
+    growth: Array
     share: Array
+    size: Array
 
 
-class Info(NamedTuple):
-    """[block, chain]: which was tried, and whether it was accepted."""
-
-    tried: Array
-    accepted: Array
-
-
-def _crank_nicolson(uniform: Array, steps: Steps, vector: Array) -> tuple[Array, Array, Array]:
-    """The new vector, the log Hastings ratio and the block."""
-    block = choose(steps.share[:, None], uniform[:, 0])
-    directions, size = steps.directions[block], jnp.minimum(2 * uniform[:, 1:2] * steps.size[block, None], 1)
-    before = ((vector - steps.centre)[:, None] @ steps.scores[block])[:, 0]
-    after = jnp.sqrt(1 - size**2) * before + size * noise.normals(uniform[:, 2:]) * directions.any(axis=1)
-    return vector + (directions @ (after - before)[..., None])[..., 0], (after**2 - before**2).sum(axis=1) / 2, block
-
-
-def step(key: Array, state: State, target: Target, steps: Steps) -> tuple[State, Info]:
-    population, group = target.population, state.group
+def _carried(state: State, target: Target, vector: Array) -> tuple[Array, State]:
+    """The change in log density, and the state, if the group became `vector`."""
+    population, group = target.population, coordinates.unflatten(vector, state.group)
     assert population.prior is not None
-    uniform = noise.uniforms(key, (len(group.sigma), steps.directions.shape[-1] + 3), state.latent.dtype)
-    stepped, log_hastings, block = _crank_nicolson(uniform[:, 1:], steps, coordinates.flatten(group))
-    proposed = coordinates.unflatten(stepped, group)
-    latent = population.draw(proposed, population.noise(group, state.latent))
+    latent = population.draw(group, population.noise(state.group, state.latent))
     log_likelihood = target.log_likelihoods(latent)
     # Differences are taken person by person, so float32 stays accurate over many thousands.
-    log_ratio = jnp.where(population.real > 0, sum(log_likelihood - state.log_likelihood), 0).sum(axis=-1)
-    log_ratio += population.prior.log_density(proposed) - population.prior.log_density(group) + log_hastings
+    change = jnp.where(population.real > 0, sum(log_likelihood - state.log_likelihood), 0).sum(axis=-1)
+    change += population.prior.log_density(group) - population.prior.log_density(state.group)
+    return change, State(latent, log_likelihood, group)
 
-    accepted = jnp.log(uniform[:, 0]) < log_ratio
-    moves, tried = accepted[:, None] & (population.real > 0), block == jnp.arange(len(steps.size))[:, None]
-    latent, log_likelihood = (
-        jnp.where(moves, latent, state.latent),
-        jnp.where(moves, log_likelihood, state.log_likelihood),
-    )
-    return State(latent, log_likelihood, accept(accepted, proposed, group)), Info(tried, tried & accepted)
+
+def gradient(state: State, target: Target) -> Array:
+    """[chain, entry]: of the log density that `step` walks on."""
+    return jax.grad(lambda vector: _carried(state, target, vector)[0].sum())(coordinates.flatten(state.group))
+
+
+def step(key: Array, state: State, target: Target, steps: Steps) -> tuple[State, Array]:
+    """The info is whether each chain accepted."""
+    uniform = noise.uniforms(key, (3, len(state.group.sigma)), state.latent.dtype)
+    # Steps near 0 are wasted, so the length has two humps (Yang & Rodríguez, 2013).
+    length = steps.size * jnp.sign(uniform[0] - 0.5) * (0.3 + 2.8 * jnp.abs(uniform[0] - 0.5))
+    flow, vector = choose(steps.share[:, None], uniform[1]), coordinates.flatten(state.group)
+    shift, growth = length[:, None] * steps.shift[flow], length[:, None] * steps.growth[flow]
+    stride = (shift + growth * vector) * jnp.where(growth == 0, 1, jnp.expm1(growth) / growth)
+    change, new = _carried(state, target, vector + stride)
+
+    accepted = jnp.log(uniform[2]) < change + growth.sum(axis=1)
+    moves = accepted[:, None] & (target.population.real > 0)
+    latent, log_likelihood = (jnp.where(moves, *pair) for pair in zip(new[:2], state[:2], strict=True))
+    return State(latent, log_likelihood, accept(accepted, new.group, state.group)), accepted
