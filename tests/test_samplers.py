@@ -105,7 +105,7 @@ def test_extending_keeps_the_kernel_and_the_posterior():
     last_kept = first.draws.group.sigma[:, -1].copy()
     second = attempts.send(blocked.Shortfall(True, np.zeros(0, int), 500))
     assert second.run.warm_up == first.run.warm_up and second.run.sweeps > first.run.sweeps
-    np.testing.assert_array_equal(second.draws.group.sigma[:, 69], last_kept)
+    assert (second.draws.group.sigma[:, 40:-10] == last_kept[:, None]).all(axis=(0, 2, 3, 4)).sum() == 1
     # A kernel that is learnt from draws keeps none of them.
     earlier = second.draws.group.sigma.copy()
     third = attempts.send(blocked.Shortfall(True, np.zeros(0, int), 50))

@@ -1,20 +1,41 @@
 """Learning the steps of the transport kernel from draws, and from the gradients there."""
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import scipy.linalg
 from scipy.special import ndtri
 
-from riskjax.arrays import float_type
+from riskjax.arrays import Array, float_type
 from riskjax.inference.chains import Chains
 from riskjax.inference.compilation import compiled
 from riskjax.inference.config import Config
-from riskjax.inference.kernels import transport
 from riskjax.inference.kernels.transport import Steps
 from riskjax.inference.sweeps import Kernel
-from riskjax.inference.target import CHAINS, Draws, State
+from riskjax.inference.target import CHAINS, Draws, State, Target
 from riskjax.population import coordinates
 
-_gradient = compiled()(transport.gradient)
+# A steeper slope is the edge of what is possible.
+STEEPEST = 1e6
+
+
+@compiled()
+def _gradient(state: State, target: Target) -> Array:
+    """[chain, entry]: of the log density that transport walks on. An agent needs no derivative: differences serve."""
+    population, group, prior = target.population, state.group, target.population.prior
+    assert prior is not None
+    spread = 0.01 * group.sigma.mean(axis=(0, 1, 2))
+    nudges = jnp.vstack([jnp.diag(spread), -jnp.diag(spread)])[..., None, None]
+    up, down = jnp.split(jax.lax.map(lambda nudge: target.log_likelihoods(state.latent + nudge), nudges), 2)
+    slopes = jnp.where(population.real > 0, (up - down).swapaxes(0, 1) / (2 * spread[:, None, None]), 0)
+
+    def linearised(vector: Array) -> Array:
+        moved = coordinates.unflatten(vector, group)
+        return (slopes * population.draw(moved, population.noise(group, state.latent))).sum() + prior.log_density(
+            moved
+        ).sum()
+
+    return jax.grad(linearised)(coordinates.flatten(group))
 
 
 def none(entries: int) -> Steps:
@@ -72,7 +93,7 @@ def learn(chains: Chains, draws: Draws, size: float, config: Config) -> Steps:
     scores = np.concatenate([slopes, slopes * standard[:, chosen] + 1], axis=-1).reshape(-1, 2 * count)
     least = scipy.linalg.block_diag(np.linalg.inv(correlation), 2 * np.eye(count))
     aims = np.vstack([axes, np.zeros_like(axes)])
-    flows = np.linalg.solve(_information(scores[np.isfinite(scores).all(axis=1)], least), aims)
+    flows = np.linalg.solve(_information(scores[(np.abs(scores) < STEEPEST).all(axis=1)], least), aims)
     shift, growth = np.hsplit((flows / np.sqrt((flows * aims).sum(axis=0))).T, 2)
 
     steps.shift[:count, free], steps.growth[:count, free] = shift * scale - growth * centre, growth
