@@ -24,6 +24,17 @@ write_csv(data.select(subjects=data.subjects[: int(people) if people else None])
 """
 
 
+def largest_gap(ours, theirs):
+    """Between the two posteriors' means of any group quantity, in posterior SDs. `theirs` is the hand-written ORL's."""
+    theirs = dict(theirs, sigma=np.stack([theirs[f"sigma{index}"] for index in range(5)], axis=2))
+    gaps = []
+    for name, other in {"mu": "mu", "sigma": "sigma", "parameter_r": "parameter_r", "retest_r": "r"}.items():
+        if name in ours:
+            own = ours[name].transpose("chain", "draw", "parameter", ..., missing_dims="ignore").to_numpy()
+            gaps += [np.abs(own.mean((0, 1)).ravel() - theirs[other].mean((0, 1)).ravel()) / own.std((0, 1)).ravel()]
+    return np.concatenate(gaps).max()
+
+
 def race(
     model,
     files=(),
@@ -57,7 +68,8 @@ def race(
                 [*command, "--out", out, "--seed", seed, *["--priors", priors] * bool(priors)], folder / "cache"
             )
             with xr.open_datatree(out / "fit.nc") as fit:
-                rows[f"riskjax, {label} cache"] = cost | worst(fit["posterior"].data_vars.values())
+                posterior = fit["posterior"].to_dataset().load()
+            rows[f"riskjax, {label} cache"] = cost | worst(posterior.data_vars.values())
         commands = {}
         if "numpyro" in contenders:
             commands["NumPyro"] = [BASELINES / "numpyro_nuts.py", model, data, draws, *baseline, priors or ""]
@@ -73,6 +85,8 @@ def race(
                 continue
             with np.load(draws) as saved:
                 rows[label] = cost | worst(saved.values())
+                if (model, label) == ("orl", "NumPyro") and len(rows) > 1:
+                    rows[label]["largest_gap"] = largest_gap(posterior, saved)
     for row in rows.values():
         row["ess_per_second"] = row["ess"] / row["seconds"]
     for label in commands:

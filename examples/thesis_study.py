@@ -30,13 +30,14 @@ def keep(name, table, figure=None):
 
 scores = thesis.m_and_adjusted_score(data)
 keep("m_and_adjusted_score", scores, plots.m_and_adjusted_score(scores))
-keep("m_by_bag", rj.scores(data))
+keep("m_by_bag", rj.scores(data), plots.m_by_block(scores))
 
 # Choice models and RT models score different observations, so each family is ranked apart.
 for family in ("plum", "plum_rt"):
     ranking = rj.compare([f"{family}:{number}" for number in arguments.variants], data)
     print(ranking.verdict())
     keep(f"{family}_bpic", ranking.table)
+    keep(f"{family}_wins", ranking.wins)
     keep(f"{family}_bpic_centred", ranking.centred, plots.by_person(ranking))
 
 models = {"plum": "plum", "plum_rt": "plum_rt", "plum_in_window": rj.agent("plum", window=(0.2, 5))}

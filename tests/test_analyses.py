@@ -9,8 +9,8 @@ from arviz_stats.base import array_stats
 from toys import GAUSSIAN, NOISE, measurements
 
 import riskjax as rj
-from riskjax.analysis import psis
 from riskjax.analysis.predictive import against_chance
+from riskjax.fitting import psis
 
 # A population that the published priors allow.
 NARROW = {"a_rew": 0.3, "a_pun": 0.3, "k": 0.3, "beta_p": 2}

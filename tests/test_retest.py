@@ -40,6 +40,20 @@ def test_the_four_models(data, study):
     assert len(theta) == 31 and theta["joint"].std() < theta["two_stage"].std()
 
 
+def test_the_papers_other_tables(study):
+    welch = study.session_tests.iloc[0]
+    assert (welch["high"] - welch["low"]) / 2 == pytest.approx(
+        scipy.stats.t(welch["df"]).ppf(0.975) * (welch["later"] - welch["earlier"]) / welch["statistic"]
+    )
+    means = study.group_by_model.query("model == 3 and quantity == 'mu' and parameter == 'alpha'")["mean"]
+    change = study.session_differences.query("model == 3 and quantity == 'mu' and parameter == 'alpha'")["mean"]
+    assert change.item() == pytest.approx(means.diff().iloc[1], abs=1e-4)
+    assert abs(study.session_differences.query("model == 2 and quantity == 'population_sd'")["mean"].item()) < 0.1
+    absent = study.predicted_scores[study.predicted_scores["observed"].isna()]
+    assert absent[["subject", "session"]].values.tolist() == [["s002", 2]] and 0 < absent["mean"].item() < 1
+    assert list(study.self_report_descriptives["n"]) == [15, 14]
+
+
 def test_self_reports_are_matched_by_person_and_session(study):
     rows = study.self_report_correlations.query("model == 1")
     assert list(rows["r"]) == pytest.approx([1, 1]) and list(rows["n"]) == [15, 14]
@@ -80,7 +94,7 @@ def test_files_and_figures(data, study, tmp_path):
         rj.plots.against_score,
         rj.plots.self_reports,
     )
-    assert [len(plot(study).axes) for plot in plots] == [1, 3, 5, 4, 1]
+    assert [len(plot(study).axes) for plot in plots] == [1, 4, 5, 4, 1]
 
 
 def test_bad_input(data):

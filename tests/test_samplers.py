@@ -12,8 +12,7 @@ from numpyro import distributions as dist
 from toys import GAUSSIAN, LOADINGS, NOISE, PAIR, TWO_MODES, assert_moments, exact, measurements, pairs, toy
 
 import riskjax as rj
-from riskjax.analysis import psis
-from riskjax.fitting import call
+from riskjax.fitting import call, psis
 from riskjax.inference import blocked, demc, machine
 from riskjax.inference.config import Config
 from riskjax.inference.progress import progress_bar

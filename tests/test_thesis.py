@@ -23,6 +23,11 @@ def test_scores_and_simulations(data, fits):
     best = thesis.parameters_and_m(fits[0])
     pairs = thesis.pairwise_correlations(best).query("session == 1 and first == 'theta' and second == 'm'")
     assert pairs["r"].item() == pytest.approx(best[::2]["theta"].corr(best[::2]["m"]))
+    both = thesis.pairwise_correlations(best).query("session == 'all' and first == 'theta' and second == 'm'").iloc[0]
+    assert np.arctanh([both["low"], both["high"]]) == pytest.approx(
+        np.arctanh(both["r"]) + np.array([-1.96, 1.96]) / 5**0.5, abs=1e-3
+    )
+    assert len(plots.m_by_block(thesis.m_and_adjusted_score(data)).axes) == 2
     assert [len(figure.axes) for figure in (plots.simulated_m(table), plots.parameters_and_m(best))] == [2, 5]
 
 

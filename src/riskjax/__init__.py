@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     from riskjax import agents, io, parameters, tasks, wfpt
     from riskjax.agents import Agent
     from riskjax.agents.catalogue import agent
+    from riskjax.agents.variants import variant
     from riskjax.analysis import thesis
     from riskjax.analysis.comparison import compare
     from riskjax.analysis.evaluation import log_likelihood, scores
+    from riskjax.analysis.exports import wide
     from riskjax.analysis.latents import latents
     from riskjax.analysis.modes import map_estimates
     from riskjax.analysis.new_people import score_new
     from riskjax.analysis.predictive import predictive
+    from riskjax.analysis.prior_sensitivity import sensitivity
     from riskjax.analysis.recovery import recover
     from riskjax.analysis.retesting import retest
     from riskjax.analysis.simulation import simulate
@@ -55,10 +58,13 @@ __all__ = [
     "retest",
     "score_new",
     "scores",
+    "sensitivity",
     "simulate",
     "tasks",
     "thesis",
+    "variant",
     "wfpt",
+    "wide",
 ]
 
 _MODULES = {"thesis": "analysis.thesis", "plots": "report.plots"} | {
@@ -84,12 +90,15 @@ _HOMES = {
     "retest": "analysis.retesting",
     "score_new": "analysis.new_people",
     "scores": "analysis.evaluation",
+    "sensitivity": "analysis.prior_sensitivity",
     "simulate": "analysis.simulation",
+    "variant": "agents.variants",
+    "wide": "analysis.exports",
 }
 
 
-def _write(result: Any, folder: Any, *, overwrite: bool) -> None:
-    import_module("riskjax.report.outputs").write(result, folder, overwrite=overwrite)
+def _write(result: Any, folder: Any, **options: bool) -> None:
+    import_module("riskjax.report.outputs").write(result, folder, **options)
 
 
 Writable.writer = _write

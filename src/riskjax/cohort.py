@@ -12,6 +12,8 @@ import pandas as pd
 from riskjax.errors import InputError, listing
 
 KEYS = ["subject", "session"]
+# The column of a cohort that was read group by group. The first to appear is the reference.
+GROUP = "group"
 # A saved fit keeps a cohort's notes, so these two are how it remembers what the reader did.
 NET_ONLY = "With net outcomes only, a card has a gain or a loss: unfit for ev and vse."
 _RESCALED = re.compile(r"Payoffs were .*, and were multiplied by (\S+)\.")
@@ -108,6 +110,10 @@ class Cohort:
         trials = self.trials[keep].reset_index(drop=True)
         gone = sorted(set(self.subjects) - set(trials["subject"].unique()))
         return replace(self, trials=trials, notes=notes, excluded=(*self.excluded, *gone))
+
+    def ungrouped(self) -> "Cohort":
+        """Without the groups that it was read in."""
+        return replace(self, trials=self.trials.drop(columns=GROUP, errors="ignore"))
 
     def _rows_of(self, column: str, labels: Iterable[Any]) -> pd.Series:
         wanted = [str(labels)] if np.isscalar(labels) else [str(label) for label in labels]

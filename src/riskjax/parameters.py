@@ -63,6 +63,11 @@ class Prior:
             "Uniform": lambda: (value - first) / (last - first),
         }[self.family]()
 
+    def scaled(self, factor: float) -> "Prior":
+        """So many times as wide. One that has no single scale, or a bound, stays as it is."""
+        power = {"Normal": 1, "HalfNormal": 1, "HalfCauchy": 1, "Exponential": -1}.get(self.family, 0)
+        return Prior(self.family, (*self.arguments[:-1], self.arguments[-1] * factor**power))
+
     def inside(self, value: Any) -> Any:
         """The nearest value that is well inside the support."""
         low, high = self.arguments[0], self.arguments[-1]

@@ -10,6 +10,9 @@ class Writable:
 
     writer: ClassVar[Callable[..., None]]
 
-    def write(self, folder: str | PathLike, *, overwrite: bool = False) -> None:
-        """Write what the command of the same analysis writes: its tables, diagnostics, saved fits and report."""
-        Writable.writer(self, folder, overwrite=overwrite)
+    def write(self, folder: str | PathLike, *, overwrite: bool = False, figures: bool = False) -> None:
+        """Write what the command of the same analysis writes: its tables, diagnostics, saved fits and report.
+
+        `figures` adds each of the report's figures as a PDF.
+        """
+        Writable.writer(self, folder, overwrite=overwrite, figures=figures)

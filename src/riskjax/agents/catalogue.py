@@ -14,6 +14,7 @@ from riskjax.agents.ev import EV
 from riskjax.agents.good_decks import GOOD_DECKS
 from riskjax.agents.orl import ORL, ORL_PLAY_PASS
 from riskjax.agents.pvl import PVL_DECAY, PVL_DELTA, VPP
+from riskjax.agents.variants import variant
 from riskjax.agents.vse import VSE
 from riskjax.cohort import Cohort
 from riskjax.errors import InputError
@@ -42,12 +43,16 @@ def agent(name: str, **options: Any) -> Agent:
     """A built-in agent.
 
     Args:
-        name: One that `riskjax models` lists; "plum:7" is variant 7 of PLUM.
+        name: One that `riskjax models` lists; "plum:7" is variant 7 of PLUM. Changes may follow, as in
+            "orl:k=0.5:lapse": see `variant`.
         **options: Settings of its task, such as `deck_size=60`. PLUM also takes `window=(0.2, 5)`, the times
             of the decisions that are scored (for a choice model, all by default), and `renormalise=False`
             for the thesis's form of the time density.
     """
-    family, _, number = name.partition(":")
+    family, *changes = name.split(":")
+    number = changes.pop(0) if family in _FAMILIES and changes and changes[0].isdigit() else ""
+    if changes:
+        return variant(agent(family + f":{number}" * bool(number), **options), *changes)
     if name in _FIXED:
         return replace(_with_population(name), task=_FIXED[name].task.configured(options), options=options)
     if family not in _FAMILIES or number not in ("", *map(str, plum.VARIANTS)):
@@ -90,6 +95,6 @@ def expand(models: Any) -> list[str | Agent]:
     """A list of models, from a list or comma-separated text; "plum:all" stands for its 32 variants."""
     expanded: list[str | Agent] = []
     for model in [name.strip() for name in models.split(",")] if isinstance(models, str) else models:
-        every = isinstance(model, str) and model.endswith(":all")
+        every = isinstance(model, str) and model.split(":")[1:2] == ["all"]
         expanded += [model.replace(":all", f":{number}") for number in plum.VARIANTS] if every else [model]
     return expanded

@@ -47,6 +47,7 @@ class Checkpoint:
         described = __version__, agent.name, agent.options, agent.task, setup.priors, options, _as_text(more)
         digest = hashlib.sha256(repr((described, list(trials), setup.cohort.sessions)).encode())
         digest.update(pd.util.hash_pandas_object(trials, index=False).to_numpy().tobytes())
+        digest.update(_as_text(setup.design and setup.design.values).encode())
         return cls(Path(folder), name, digest.hexdigest()[:16], setup, sampling)
 
     def _path(self, ending: str) -> Path:

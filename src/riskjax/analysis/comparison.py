@@ -60,6 +60,14 @@ class Comparison(Writable):
         return self.pointwise.assign(**models.sub(models.mean(axis=1), axis=0))
 
     @property
+    def wins(self) -> pd.DataFrame:
+        """How many people each model predicts best, with a column for each session that is scored apart."""
+        scores = CRITERIA[self.method].sign * self.pointwise[list(self.settings)]
+        best = pd.Categorical(scores.idxmax(axis=1), list(self.settings))
+        sessions = self.pointwise.get("session", pd.Series("all", scores.index))
+        return pd.crosstab(best, sessions, dropna=False).rename_axis(index="model", columns=None).reset_index()
+
+    @property
     def converged(self) -> bool:
         return bool(self.table["converged"].all())
 
@@ -120,6 +128,28 @@ def distinct(names: list[str]) -> list[str]:
     ]
 
 
+def _told_apart(fits: list[Fit]) -> list[str]:
+    """Fits of one model are labelled by the settings in which they differ."""
+
+    def traits(settings: Settings) -> list[str]:
+        return [
+            ", ".join(f"{name}={value}" for name, value in (settings["options"] or {}).items()),
+            str(settings["formula"] or "no formula"),
+            "hbayesdm" if settings["published"] else "",
+            "correlated" if settings["correlated"] else "independent",
+            "SDs by group" if settings["sd_groups"] else "",
+        ]
+
+    labels = []
+    for fit in fits:
+        alike = zip(*(traits(one.settings) for one in fits if one.agent.name == fit.agent.name), strict=True)
+        own = [
+            trait for trait, others in zip(traits(fit.settings), alike, strict=True) if trait and len(set(others)) > 1
+        ]
+        labels.append(fit.agent.name + f" ({', '.join(own)})" * bool(own))
+    return labels
+
+
 def file_stems(labels: list[str], method: str | None) -> list[str]:
     """A name for each model's fit that any disk takes, and that says so if the fit is to part of the data."""
     stems = [re.sub(r"\W+", "-", label.lower()).strip("-")[:80] for label in labels]
@@ -127,15 +157,25 @@ def file_stems(labels: list[str], method: str | None) -> list[str]:
     return [stem + f".{method}" * (method is not None and CRITERIA[method].refit is not None) for stem in stems]
 
 
-def _own_priors(priors: Any, agent: Agent, agents: list[Agent]) -> Any:
-    """Without the changes to parameters that only other models have."""
-    if isinstance(priors, list | tuple):
-        return [_own_priors(one, agent, agents) for one in priors]
-    if not isinstance(priors, Mapping):
-        return priors
-    if unknown := set(priors) - {"*", *(name for one in agents for name in one.names)}:
-        raise InputError(f"priors: none of these models has a parameter {min(unknown)!r}. `riskjax models` lists them.")
-    return {name: parts for name, parts in priors.items() if name in ("*", *agent.names)}
+def _own(given: Any, agent: Agent, agents: list[Agent]) -> Any:
+    """Priors or formulas, without those of parameters that only other models have."""
+    if isinstance(given, list | tuple):
+        return [_own(one, agent, agents) for one in given]
+    if not isinstance(given, Mapping):
+        return given
+    if unknown := set(given) - {"*", *(name for one in agents for name in one.names)}:
+        raise InputError(f"None of these models has a parameter {min(unknown)!r}. `riskjax models` lists them.")
+    return {name: parts for name, parts in given.items() if name in ("*", *agent.names)}
+
+
+def default_pooling(cohort: Cohort) -> str:
+    return "none" if cohort.task == "three_bag" else "partial"
+
+
+def options_for(agent: Agent, agents: list[Agent], **options: Any) -> dict[str, Any]:
+    """`fit`'s options for one of the models. One that no formula reaches has no use for covariates."""
+    own = options | {name: _own(options.get(name), agent, agents) for name in ("priors", "formula")}
+    return own | {"covariates": None} if own["formula"] == {} and not own.get("group_sd") else own
 
 
 def _ranked(sign: int, scored: dict[str, pd.DataFrame], converged: list[bool]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -181,6 +221,9 @@ def compare(
     pooling: str | None = None,
     priors: Any = None,
     correlated: bool | None = None,
+    formula: str | Mapping[str, str] | None = None,
+    covariates: Any = None,
+    group_sd: str | None = None,
     seed: int = 0,
     checkpoint: str | PathLike | None = None,
     **sampling: Any,
@@ -192,7 +235,8 @@ def compare(
         method: "held_out_people" (the default with pooling), "later_trials", "next_session", "bpic" (the
             default without) or "loo".
         pooling: By default "partial", and "none" for the three-bag task, as in the thesis.
-        priors, correlated: As for `fit`. A change to a parameter holds in each model that has it.
+        priors, correlated, formula, covariates, group_sd: As for `fit`. What names a parameter holds in each model
+            that has it.
         checkpoint: A folder that keeps each fit as it finishes. A later call reuses those whose data, built-in
             model and options are the same.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
@@ -205,7 +249,7 @@ def compare(
         pairs, pooled = [(fit.agent, fit.data) for fit in entries], {fit.pooled for fit in entries}
     else:
         cohort = read(data)
-        pooling = pooling or ("none" if cohort.task == "three_bag" else "partial")
+        pooling = pooling or default_pooling(cohort)
         pairs = [(catalogue.resolve(model, cohort), cohort) for model in entries]
         pooled = {pooling == "partial" and len(cohort.subjects) > 1}
     method = method or ("held_out_people" if any(pooled) else "bpic")
@@ -214,15 +258,22 @@ def compare(
     criterion = CRITERIA[method]
     if finished and (criterion.of_fit is None or len(pooled) > 1):
         raise InputError(f"{method} cannot rank these finished fits. Give the models and the data, to be fitted alike.")
-    if finished and (priors is not None or correlated is not None):
-        raise InputError("Finished fits keep their own priors. Give the models and the data, to be fitted afresh.")
+    given = {
+        "priors": priors,
+        "correlated": correlated,
+        "formula": formula,
+        "covariates": covariates,
+        "group_sd": group_sd,
+    }
+    if finished and any(value is not None for value in given.values()):
+        raise InputError(
+            "Finished fits keep their own priors and formulas. Give the models and the data, to be fitted afresh."
+        )
     _require_same_observations(pairs)
 
     agents, sampling = [agent for agent, _ in pairs], sampling | {"seed": seed}
-    labels = distinct([agent.name for agent in agents])
-    options = [
-        {"pooling": pooling, "priors": _own_priors(priors, one, agents), "correlated": correlated} for one in agents
-    ]
+    labels = distinct(_told_apart(entries) if finished else [agent.name for agent in agents])
+    options = [options_for(one, agents, pooling=pooling, **given) for one in agents]
     # Every model is checked before the first is sampled.
     setups = [] if finished else [call.set_up(*pair, **own) for pair, own in zip(pairs, options, strict=True)]
     scored, settings, converged = {}, {}, []

@@ -10,11 +10,11 @@ from scipy.special import logsumexp
 
 from riskjax.agents import packed
 from riskjax.agents.packed import Encoded
-from riskjax.analysis import drawn, evidence, modes, psis
+from riskjax.analysis import drawn, evidence, modes
 from riskjax.analysis.evaluation import log_likelihoods
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError
-from riskjax.fitting import call
+from riskjax.fitting import call, psis
 from riskjax.fitting.problem import fastest_times
 from riskjax.fitting.result import Fit
 from riskjax.fitting.setup import Setup

@@ -36,9 +36,7 @@ def groups(fit: Fit, chosen: np.ndarray) -> Group:
     sessions, size, posterior = len(fit.data.sessions), len(fit.links), fit.draws["posterior"].to_dataset()
 
     def array(name: str, *dims: str) -> np.ndarray:
-        values = posterior[name].expand_dims([dim for dim in dims if dim not in posterior[name].dims])
-        stacked = values.transpose("chain", "draw", *dims).fillna(0).to_numpy()
-        return stacked.reshape(-1, *stacked.shape[2:])[chosen].astype(float)
+        return fit.flat(name, *dims)[chosen]
 
     rows = [array(name, dim, "parameter") for name, dim in (("mu", "session"), ("effect", "term")) if name in posterior]
     group = Group.independent(np.concatenate(rows, axis=1), array("sigma", "group", "session", "parameter"))
@@ -51,9 +49,9 @@ def groups(fit: Fit, chosen: np.ndarray) -> Group:
     return group
 
 
-def problem(fit: Fit) -> Problem:
-    """The posterior that was sampled."""
-    encoded, settled = packed.encode(fit.agent, fit.data), priors.from_text(fit.settings["priors"])
+def problem(fit: Fit, changed: priors.Settled | None = None) -> Problem:
+    """The posterior that was sampled, or that with `changed` priors."""
+    encoded, settled = packed.encode(fit.agent, fit.data), changed or priors.from_text(fit.settings["priors"])
     if not fit.pooled:
         return Problem.alone(fit.agent, encoded, priors.alone(settled), fastest_times(fit.agent, encoded))
     sessions, people = fit.data.run_of.shape

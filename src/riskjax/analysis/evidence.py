@@ -5,22 +5,20 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
-from riskjax.analysis import drawn, psis
+from riskjax.analysis import drawn, refits
+from riskjax.fitting import psis
 from riskjax.fitting.problem import Problem, in_slots
 from riskjax.fitting.result import Fit
-from riskjax.inference import blocked, diagnostics, marginal
+from riskjax.inference import blocked, marginal
 from riskjax.inference.chains import Chains
-from riskjax.inference.progress import progress_bar
-from riskjax.inference.request import Request, Shortfall
-from riskjax.inference.seeds import generator
+from riskjax.inference.request import Request
 from riskjax.inference.target import CHAINS, Draws
-from riskjax.population import coordinates
 from riskjax.population.definition import Group
 
 # A large cohort's group varies little, so fewer of its draws serve.
 POPULATIONS, FEWEST_POPULATIONS, LARGE = 1000, 200, 200
-# A refit leaves out at most this share of the people, and keeps draws until its group has this ESS.
-FOLD, REFIT_ESS = 0.1, 100
+# A refit leaves out at most this share of the people.
+FOLD = 0.1
 
 
 def _log_marginals(
@@ -48,17 +46,7 @@ def _refitted(problem: Problem, request: Request, left_out: np.ndarray) -> tuple
     rest = replace(
         problem, run_of=problem.run_of[:, kept], population=problem.population.with_people(lambda part: part[..., kept])
     )
-    attempts, shortfall = blocked.sample(rest, request), None
-    for _ in range(request.rounds):
-        try:
-            groups = attempts.send(shortfall).draws.group  # type: ignore[arg-type]
-        except StopIteration:
-            break
-        ess = CHAINS * request.draws / diagnostics.slowest_time(coordinates.flatten(groups))
-        if ess >= REFIT_ESS:
-            break
-        shortfall = Shortfall(True, np.zeros(0, int), ess)
-    return groups.map(lambda part: part.reshape(-1, *part.shape[2:])), ess >= REFIT_ESS
+    return refits.group_draws(rest, request)
 
 
 def held_out(fit: Fit, seed: int) -> dict[str, np.ndarray]:
@@ -67,7 +55,7 @@ def held_out(fit: Fit, seed: int) -> dict[str, np.ndarray]:
     The full fit's group draws are reweighted to leave each person out. Where Pareto k says that this is unreliable,
     the group is refitted without them, unless the full fit itself has not converged.
     """
-    problem, request = drawn.problem(fit), Request(generator(seed), 200, 3, 0, (), progress_bar(False))
+    problem, request = drawn.problem(fit), refits.short_request(seed)
     people = problem.run_of.shape[1]
     count = POPULATIONS if people <= LARGE and fit.pooled else FEWEST_POPULATIONS
     count = min(count, CHAINS * fit.settings["draws"])

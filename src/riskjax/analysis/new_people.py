@@ -1,4 +1,4 @@
-"""Scoring new people against the population of an earlier fit."""
+"""Scoring new people against the population of an earlier fit, or against a model's shipped one."""
 
 from typing import Any
 
@@ -6,21 +6,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from riskjax.analysis import drawn
+from riskjax.agents import catalogue
+from riskjax.agents.agent import Agent
+from riskjax.analysis import drawn, simulation
 from riskjax.errors import InputError, listing
 from riskjax.fitting import call
 from riskjax.fitting.problem import Problem
 from riskjax.fitting.result import Fit
 from riskjax.parameters import normal
+from riskjax.population import correlations
 from riskjax.population.definition import Group
 
 
-def score_new(fit: Fit, data: Any, *, session: Any = None, **sampling: Any) -> pd.DataFrame:
-    """Estimates for people who were not in `fit`, shrunk toward its population, with their `percentile` in it.
-
-    Each person's prior is the normal with the mean and covariance that the fit predicts for a new member of the
-    whole cohort in `session` (by default the first). `converged` is by the rule that fits use.
-    """
+def _predicted(fit: Fit, session: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and covariance of a new member of the fit's cohort."""
     sessions = fit.settings["sessions"]
     if not fit.pooled:
         raise InputError("This fit has no population. Fit several people with pooling='partial' first.")
@@ -35,20 +34,46 @@ def score_new(fit: Fit, data: Any, *, session: Any = None, **sampling: Any) -> p
     covariance = np.cov(means, ddof=0) + np.tensordot(
         population.member.mean(axis=1), (factor @ factor.mT).mean(axis=0), 1
     )
-    mean, sd = means.mean(axis=1), np.sqrt(np.diag(covariance))
+    return means.mean(axis=1), covariance
+
+
+def _shipped(agent: Agent) -> tuple[np.ndarray, np.ndarray]:
+    if not agent.typical_source or ":" in agent.name:
+        raise InputError(f"{agent.name} has no population from real people. Give a fit of your own cohort instead.")
+    truth = simulation.population_values(agent)
+    mean, sd, size = truth.by_parameter["mu"].to_numpy(), truth.by_parameter["sigma"].to_numpy(), len(agent.names)
+    factor = sd[:, None] * correlations.from_values(
+        np.array([*truth.parameter_r.values()]), size, correlations.pairs(size)
+    )
+    return mean, factor @ factor.T
+
+
+def score_new(fit: Fit | str | Agent, data: Any, *, session: Any = None, **sampling: Any) -> pd.DataFrame:
+    """Estimates for new people, shrunk toward a population, with their `percentile` in it.
+
+    Args:
+        fit: Each person's prior is the normal with the mean and covariance that this fit predicts for a new member of
+            its whole cohort in `session` (by default the first). A model in its place gives that model's shipped
+            population, whose cohort and task the column `norms` names.
+        **sampling: As for `fit`. `converged` is by the rule that fits use.
+    """
+    agent = fit.agent if isinstance(fit, Fit) else catalogue.resolve(fit)
+    mean, covariance = _predicted(fit, session) if isinstance(fit, Fit) else _shipped(agent)
+    sd = np.sqrt(np.diag(covariance))
     norms = Group.independent(mean[None], sd[None, None])._replace(
         correlation=np.linalg.cholesky(covariance) / sd[:, None]
     )
-    priors = {name: {"unpooled": normal(*pair)} for name, *pair in zip(fit.links, mean, sd, strict=True)}
-    setup = call.set_up(fit.agent, data, pooling="none", priors=priors)
+    priors = {name: {"unpooled": normal(*pair)} for name, *pair in zip(agent.names, mean, sd, strict=True)}
+    setup = call.set_up(agent, data, pooling="none", priors=priors)
     # The population's own links apply, and not those of a person who is fitted alone.
     new = call.sample(
         setup._replace(problem=Problem.alone(setup.problem.agent, setup.problem.encoded, norms)), **sampling
     )
 
     ranks = []
-    for (name, link), centre, spread in zip(fit.links.items(), mean, sd, strict=True):
+    for (name, link), centre, spread in zip(new.links.items(), mean, sd, strict=True):
         below = ndtr(np.sign(link.scale) * (link.inverse(new.by_run(name)) - centre) / spread).mean(axis=1)
         ranks.append(new.data.runs[["subject", "session"]].assign(parameter=name, percentile=100 * below))
     table = new.subjects().drop(columns="has_data").merge(pd.concat(ranks))
-    return table.assign(converged=~table["subject"].isin(new.diagnostics["unconverged_people"]))
+    table = table.assign(converged=~table["subject"].isin(new.diagnostics["unconverged_people"]))
+    return table if isinstance(fit, Fit) else table.assign(norms=agent.typical_source)

@@ -10,10 +10,11 @@ import pandas as pd
 from riskjax.agents import packed
 from riskjax.analysis import drawn, simulation
 from riskjax.cohort import KEYS
-from riskjax.errors import require_counts
+from riskjax.errors import InputError, require_counts
 from riskjax.fitting.result import Fit
 from riskjax.inference.seeds import generator, keys
 from riskjax.inference.threads import in_parallel, numpy_threads
+from riskjax.population.covariates import label
 from riskjax.tasks.task import Rows, Statistic, mean_by
 
 RUNS_AT_ONCE = 4096
@@ -24,7 +25,7 @@ class Predictive(NamedTuple):
     """Observed values beside the mean and the central 50% and 95% bands of the simulated ones.
 
     Attributes:
-        curves: The cohort's mean of each statistic, by session and by block, trial or balloon.
+        curves: The cohort's mean of each statistic, by session, perhaps by group, and by block, trial or balloon.
         people: Each person's summary scores.
     """
 
@@ -74,28 +75,30 @@ def bands(simulated: np.ndarray) -> dict[str, np.ndarray]:
     return {"mean": mean} | {name: ordered[at, np.arange(len(at))] for name, at in places.items()}
 
 
-def predictive(fit: Fit, *, draws: int = 200, block: int = 20, seed: int = 0) -> Predictive:
+def predictive(fit: Fit, *, draws: int = 200, block: int = 20, by: str | None = None, seed: int = 0) -> Predictive:
     """Simulate the cohort once from each of `draws` posterior draws.
 
     For the IGT the curves are deck shares, win-stay and lose-shift in blocks of `block` trials. For the BART
-    they are pumps, pops and earnings by balloon.
+    they are pumps, pops and earnings by balloon. `by` names a factor of the fit, whose levels each get curves.
     """
     require_counts(draws=draws, block=block)
     task, cohort, runs = fit.agent.task, fit.data, len(fit.data.runs)
-    session, sessions = (
-        pd.Index(cohort.sessions).get_indexer(pd.Index(cohort.runs["session"])),
-        len(cohort.sessions),
-    )
+    if by is not None and by not in fit.covariates.columns.drop(KEYS):
+        raise InputError(f"by is {by!r}, and the fit has no such covariate. Name a factor of its formula.")
+    level, levels = pd.factorize(fit.covariates[by].map(label) if by else np.zeros(runs))
+    # Each level of each session is a stratum with curves of its own.
+    stratum = pd.Index(cohort.sessions).get_indexer(pd.Index(cohort.runs["session"])) * len(levels) + level
+    strata = len(cohort.sessions) * len(levels)
     real = Rows.of(cohort)
     observed = task.statistics(real, block)
     length = max(statistic.x.max(initial=1) for statistic in observed)
 
     def curves(statistics: list[Statistic], cohorts: int) -> np.ndarray:
-        """[cohort, statistic and session and x]."""
+        """[cohort, statistic and stratum and x]."""
         means = []
         for one in statistics:
-            cell = (one.run // runs * sessions + session[one.run % runs]) * length + np.minimum(one.x, length) - 1
-            means.append(mean_by(cell, one.value, cohorts * sessions * length).reshape(cohorts, -1))
+            cell = (one.run // runs * strata + stratum[one.run % runs]) * length + np.minimum(one.x, length) - 1
+            means.append(mean_by(cell, one.value, cohorts * strata * length).reshape(cohorts, -1))
         return np.hstack(means)
 
     def scores(rows: Rows, cohorts: int) -> np.ndarray:
@@ -107,8 +110,9 @@ def predictive(fit: Fit, *, draws: int = 200, block: int = 20, seed: int = 0) ->
     )
     simulated_curves, simulated_scores = (np.vstack(parts) for parts in zip(*batches, strict=True))
 
-    axes = [[one.name for one in observed], cohort.sessions, range(1, length + 1)]
-    by_x = pd.MultiIndex.from_product(axes, names=["statistic", "session", "x"]).to_frame(index=False)
+    axes = [[one.name for one in observed], cohort.sessions, levels, range(1, length + 1)]
+    by_x = pd.MultiIndex.from_product(axes, names=["statistic", "session", "group", "x"]).to_frame(index=False)
+    by_x = by_x if by else by_x.drop(columns="group")
     by_x = by_x.assign(x_name=observed[0].x_name, observed=curves(observed, 1)[0], **bands(simulated_curves))
     people = pd.concat([cohort.runs[KEYS].assign(score=name) for name in task.scores(real, runs)], ignore_index=True)
     people = people.assign(observed=scores(real, 1)[0], **bands(simulated_scores))

@@ -6,18 +6,18 @@ Model 3: the cognitive model fitted to each session alone, and its estimates cor
 Model 4: the cognitive model fitted to all sessions jointly.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import combinations
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.stats
 
 from riskjax.agents import catalogue
 from riskjax.agents.agent import Agent
+from riskjax.analysis import session_changes
 from riskjax.analysis.checkpoints import Checkpoint
 from riskjax.analysis.correlation import correlate
 from riskjax.analysis.predictive import predictive
@@ -33,6 +33,7 @@ from riskjax.tasks.task import Rows
 from riskjax.writable import Writable
 
 DEFAULT_MODELS = {"igt": "orl", "play_pass": "orl_play_pass", "bart": "par4", "three_bag": "plum"}
+MORE_SCORES = {"play_pass": ("play_good", "play_bad")}
 APPROACHES = {1: "two-stage", 2: "joint", 3: "two-stage", 4: "joint"}
 
 
@@ -44,11 +45,13 @@ class Retest(Writable):
         joint, separate, binomial: The fits of Model 4, of Model 3 by session, and of Model 2 (or None).
         reliability: Two-stage Pearson correlations with BCa intervals, beside latent ones with HDIs.
         estimates: Each person's value under each model, for the sessions that they played.
+        group_by_model: The group-level quantities of Models 2 to 4, by session.
         session_tests: Welch's and Levene's tests of the summary score between sessions.
         session_differences: Posterior differences in the group's mean and SD.
         shrinkage: Each two-stage estimate beside its joint one.
         score_correlations: Each parameter against the same session's summary score.
         self_report_correlations: Each estimate against the same session's self-reports.
+        self_report_descriptives: Each measure's n, mean, SD and range, by session.
         predicted_scores: Model 2's predictive check of each person's score (Model 4's, without a Model 2).
         predicted_curves: Model 3's predictive check, trial by trial.
         account, files: How the tables of self-reports were read, and their paths.
@@ -59,11 +62,13 @@ class Retest(Writable):
     binomial: Fit | None
     reliability: pd.DataFrame
     estimates: pd.DataFrame
+    group_by_model: pd.DataFrame
     session_tests: pd.DataFrame
     session_differences: pd.DataFrame
     shrinkage: pd.DataFrame
     score_correlations: pd.DataFrame
     self_report_correlations: pd.DataFrame
+    self_report_descriptives: pd.DataFrame
     predicted_scores: pd.DataFrame
     predicted_curves: pd.DataFrame
     account: tuple[str, ...] = ()
@@ -115,23 +120,25 @@ def _reliability(
     return table
 
 
-def _session_tests(scores: pd.DataFrame, sessions: list) -> pd.DataFrame:
-    rows = []
-    for early, late in combinations(sessions, 2):
-        first, second = (scores.loc[scores["session"] == one, "estimate"].dropna() for one in (early, late))
-        tests = {
-            "Welch's t, of means": (scipy.stats.ttest_ind(second, first, equal_var=False), "mean"),
-            "Levene's W, of SDs": (scipy.stats.levene(first, second), "std"),
-        }
-        for name, (test, summary) in tests.items():
-            values = {
-                "earlier": first.agg(summary),
-                "later": second.agg(summary),
-                "statistic": test[0],
-                "p": test[1],
-            }
-            rows.append({"session_pair": f"{early} to {late}", "test": name} | values)
-    return pd.DataFrame(rows)
+def _predicted_scores(fit: Fit, seed: int) -> pd.DataFrame:
+    """Someone who missed a session is predicted for it too, on the schedule of one that they played."""
+    data, runs = fit.data, fit.data.run_of
+    rows = data.trials.groupby(data.run_of_row)
+    borrowed = [
+        rows.get_group(runs[:, person].max()).assign(session=data.sessions[session])
+        for session, person in np.argwhere(runs < 0)
+    ]
+    everyone = replace(data, trials=pd.concat([data.trials, *borrowed], ignore_index=True), order=tuple(data.sessions))
+    people = predictive(Fit(fit.draws, fit.agent, everyone), seed=seed).people
+    return people.assign(observed=people["observed"].where(people.index % len(everyone.runs) < len(data.runs)))
+
+
+def _described(reports: pd.DataFrame) -> pd.DataFrame:
+    values = reports.melt(var_name="self_report", ignore_index=False).reset_index()
+    figures = values.groupby(["self_report", "session"], sort=False)["value"].agg(
+        ["count", "mean", "std", "min", "max"]
+    )
+    return figures.rename(columns={"count": "n", "std": "sd"}).reset_index()
 
 
 def _shrinkage(estimates: pd.DataFrame) -> pd.DataFrame:
@@ -163,6 +170,9 @@ def retest(
     exclude: Iterable[str] = (),
     priors: Any = None,
     correlated: bool | None = None,
+    formula: str | Mapping[str, str] | None = None,
+    covariates: Any = None,
+    group_sd: str | None = None,
     seed: int = 0,
     checkpoint: str | PathLike | None = None,
     **sampling: Any,
@@ -174,6 +184,7 @@ def retest(
         self_reports: A table, its path, or a list of such: `subject`, perhaps `session`, and a column for each measure.
         exclude: People to leave out of everything, such as an outlier.
         priors, correlated: For the cognitive model, as for `fit`. "hbayesdm" holds for Model 2 as well.
+        formula, covariates, group_sd: For Model 4, as for `fit`. The other models know no group or covariate.
         checkpoint: A folder that keeps each fit as it finishes, as for `compare`.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
@@ -187,11 +198,12 @@ def retest(
             "Add a session column, or read a file for each session with same_id='sessions' (--same-id sessions)."
         )
 
-    def planned(name: str, own: Agent | str, people: Cohort, changes: Any) -> Checkpoint:
-        options: dict[str, Any] = {"priors": changes, "correlated": correlated}
-        return Checkpoint.of(checkpoint, name, call.set_up(own, people, **options), sampling | {"seed": seed}, options)
+    def planned(name: str, own: Agent | str, people: Cohort, changes: Any, **design: Any) -> Checkpoint:
+        options: dict[str, Any] = {"priors": changes, "correlated": correlated, **design}
+        setup = call.set_up(own, people if design else people.ungrouped(), **options)
+        return Checkpoint.of(checkpoint, name, setup, sampling | {"seed": seed}, options)
 
-    plans = {4: planned("model4", agent, cohort, priors)}
+    plans = {4: planned("model4", agent, cohort, priors, formula=formula, covariates=covariates, group_sd=group_sd)}
     if cohort.task == "igt":
         published = "hbayesdm" in (priors if isinstance(priors, list | tuple) else [priors])
         plans[2] = planned("model2", "good_decks", cohort, "hbayesdm" if published else None)
@@ -201,15 +213,14 @@ def retest(
         for number, one in enumerate(sessions, 1)
     }
 
-    score = agent.task.score
-    scores = cohort.runs[KEYS].assign(
-        model=1, parameter=score, estimate=agent.task.scores(Rows.of(cohort), len(cohort.runs))[score]
-    )
+    score, found = agent.task.score, agent.task.scores(Rows.of(cohort), len(cohort.runs))
+    named = [score, *MORE_SCORES.get(cohort.task, ())]
+    scores = pd.concat([cohort.runs[KEYS].assign(model=1, parameter=name, estimate=found[name]) for name in named])
     fits = sorted([*joint.items(), *((3, fit) for fit in separate.values())], key=lambda pair: pair[0])
     tables = [fit.subjects().query("has_data").assign(model=n, estimate=lambda t: t["mean"]) for n, fit in fits]
     estimates = pd.concat([scores, *(table[scores.columns] for table in tables)], ignore_index=True)
 
-    by_session = {labels["session"]: values for labels, values in _series(scores)}
+    by_session = {labels["session"]: values for labels, values in _series(scores) if labels["parameter"] == score}
     with_score = [
         labels | correlate(values, by_session[labels["session"]], rng)
         for labels, values in _series(estimates.query("model > 1"))
@@ -219,18 +230,21 @@ def retest(
         for name, column in reports.xs(str(labels["session"])).items():
             with_reports.append(labels | {"self_report": name} | correlate(values, column, rng))
     differences = [fit.session_differences().assign(model=number) for number, fit in sorted(joint.items())]
+    differences.insert(-1, session_changes.separate_differences(separate).assign(model=3))
     return Retest(
         joint=joint[4],
         separate=separate,
         binomial=joint.get(2),
         reliability=_reliability(rng, estimates, joint, sessions),
         estimates=estimates,
-        session_tests=_session_tests(scores, sessions),
+        group_by_model=pd.concat([fit.group().assign(model=n) for n, fit in fits]).set_index("model").reset_index(),
+        session_tests=session_changes.score_tests(scores, sessions),
         session_differences=pd.concat(differences).set_index("model").reset_index(),
         shrinkage=_shrinkage(estimates),
         score_correlations=pd.DataFrame(with_score),
         self_report_correlations=pd.DataFrame(with_reports),
-        predicted_scores=predictive(joint.get(2, joint[4]), seed=seed).people.query("score == @score"),
+        self_report_descriptives=_described(reports),
+        predicted_scores=_predicted_scores(joint.get(2, joint[4]), seed).query("score in @named"),
         predicted_curves=pd.concat(
             [predictive(fit, block=1, seed=seed).curves for fit in separate.values()], ignore_index=True
         ),

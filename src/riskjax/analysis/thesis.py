@@ -67,8 +67,11 @@ def _best(fit: Fit) -> np.ndarray:
 def _pearson(pairs: pd.DataFrame) -> dict[str, Any]:
     pairs = pairs.dropna()
     usable = len(pairs) > 2 and (pairs.nunique() > 1).all()
-    r, p = scipy.stats.pearsonr(*pairs.to_numpy().T) if usable else (np.nan, np.nan)
-    return {"r": r, "p": p, "n": len(pairs)}
+    found = {"r": np.nan, "low": np.nan, "high": np.nan, "p": np.nan, "n": len(pairs)}
+    if usable:
+        test = scipy.stats.pearsonr(*pairs.to_numpy().T)
+        found |= dict(zip(("r", "p", "low", "high"), (*test, *test.confidence_interval()), strict=True))
+    return found
 
 
 def m_and_adjusted_score(data: Any) -> pd.DataFrame:
@@ -97,10 +100,10 @@ def parameters_and_m(fit: Fit) -> pd.DataFrame:
 
 
 def pairwise_correlations(table: pd.DataFrame) -> pd.DataFrame:
-    """Between the columns of `parameters_and_m`, within each block."""
+    """Between the columns of `parameters_and_m`, within each block and then over "all", with Fisher's 95% intervals."""
     return pd.DataFrame(
         {"session": session, "first": first, "second": second} | _pearson(rows[[first, second]])
-        for session, rows in table.groupby("session")
+        for session, rows in [*table.groupby("session"), ("all", table)]
         for first, second in combinations(table.columns.drop(KEYS), 2)
     )
 

@@ -34,6 +34,20 @@ def _sampling(command: argparse.ArgumentParser, *, pooling: bool = True, prior: 
         pairs(group, "--prior", "PARAMETER.PART=PRIOR", "as in 'k.sigma=HalfNormal(0.5)'", pair)
 
 
+def _study(command: argparse.ArgumentParser) -> None:
+    """What `fit`, `compare` and `retest` share."""
+    reading.add_options(command, groups=True)
+    _output(command)
+    command.add_argument("--figures", action="store_true", help="also write each of the report's figures as a PDF")
+    group = command.add_argument_group("groups and covariates")
+    text = "as in '~ group + age', or 'k ~ age' for one parameter; repeatable"
+    group.add_argument("--formula", action="append", help=text)
+    text = "a table with a subject column and the formula's, or a folder of such; repeatable"
+    group.add_argument("--covariates", action="append", metavar="FILE", help=text)
+    pairs(group, "--reference", "COLUMN=LEVEL", "the level of a factor that the others are compared with", pair)
+    group.add_argument("--group-sd", metavar="COLUMN", help="a covariate whose groups each get their own SDs")
+
+
 def _design(command: argparse.ArgumentParser) -> None:
     command.add_argument("model", metavar="MODEL")
     command.add_argument("--people", type=int, default=40, help="default 40")
@@ -60,37 +74,33 @@ def parser() -> argparse.ArgumentParser:
     _output(demo, text="the folder for the results (default riskjax-demo)")
 
     fit = add("fit", "fit a model to a cohort")
-    fit.add_argument("model", metavar="MODEL", help="one that `riskjax models` lists")
-    reading.add_options(fit)
-    _output(fit)
+    text = "one that `riskjax models` lists, or FILE.py:NAME; changes may follow, as in orl:k=0.5:lapse"
+    fit.add_argument("model", metavar="MODEL", help=text)
+    _study(fit)
     _sampling(fit)
-    fit.add_argument(
-        "--formula", action="append", help="as in '~ group + age', or 'k ~ age' for one parameter; repeatable"
-    )
-    text = "a table with a subject column and the formula's, or a folder of such; repeatable"
-    fit.add_argument("--covariates", action="append", metavar="FILE", help=text)
-    pairs(fit, "--reference", "COLUMN=LEVEL", "the level of a factor that the others are compared with", pair)
-    fit.add_argument("--group-sd", metavar="COLUMN", help="a covariate whose groups each get their own SDs")
     fit.add_argument("--latents", action="store_true", help="also write trial-by-trial values, as latents.csv")
 
     retest = add("retest", "run the four test-retest models on two or more sessions")
     retest.add_argument("--model", help="default orl, orl_play_pass, par4 or plum, by task")
     text = "a table with subject, perhaps session, and measures; repeatable"
     retest.add_argument("--self-reports", action="append", metavar="FILE", help=text)
-    reading.add_options(retest)
-    _output(retest)
+    _study(retest)
     _sampling(retest, pooling=False)
 
     compare = add("compare", "rank models on the same data")
     compare.add_argument("models", metavar="MODEL,MODEL,...", help="plum:all stands for the 32 variants")
     compare.add_argument("--method", choices=METHODS, help="default held_out_people; without pooling, bpic")
-    reading.add_options(compare)
-    _output(compare)
+    _study(compare)
     _sampling(compare)
 
     score = add("score", "print summary scores as CSV")
     score.add_argument("--by-balloon", action="store_true", help="M for each balloon of the three-bag task")
     reading.add_options(score)
+
+    norms = add("norms", "print people's estimates and percentiles in a model's shipped population, as CSV")
+    norms.add_argument("model", metavar="MODEL")
+    norms.add_argument("--seed", type=int, default=0, help="default 0")
+    reading.add_options(norms)
 
     simulate = add("simulate", "simulate a cohort as CSV")
     _design(simulate)

@@ -1,15 +1,20 @@
 """Each command as a call of the library. Notes and progress go to standard error."""
 
+import re
 import sys
 from argparse import Namespace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import riskjax as rj
 from riskjax.cli import reading, unfinished
+from riskjax.cli.naming import agent as _agent
 from riskjax.errors import InputError
 from riskjax.io import files, write_csv
+
+if TYPE_CHECKING:
+    from riskjax.fitting.setup import Setup
 
 
 def _say(text: Any) -> None:
@@ -35,15 +40,11 @@ def _population(arguments: Namespace) -> dict[str, Any]:
     return options
 
 
-def _agent(arguments: Namespace, name: str) -> "rj.Agent":
-    return rj.agent(name, **dict(arguments.set))
-
-
 def _formula(texts: list[str] | None, names: list[str]) -> Any:
     """Formulas add up: a parameter gets the terms of those that name it, and of those that name none."""
     terms: dict[str, list[str]] = {}
     for left, _, right in (text.rpartition("~") for text in texts or ()):
-        for name in [left.strip()] if left.strip() else names:
+        for name in [left.strip()] if left.strip() else dict.fromkeys(names):
             terms.setdefault(name, []).append(right.strip())
     formulas = {name: "~ " + " + ".join(own) for name, own in terms.items()}
     return (
@@ -51,6 +52,17 @@ def _formula(texts: list[str] | None, names: list[str]) -> Any:
         if set(formulas) == set(names) and len(set(formulas.values())) == 1
         else formulas or None
     )
+
+
+def _study(arguments: Namespace, names: list[str]) -> dict[str, Any]:
+    """The options of a population of the parameters `names`."""
+    options = _given(arguments, "group_sd") | _population(arguments)
+    if arguments.covariates or arguments.reference:
+        options["covariates"] = rj.Covariates(arguments.covariates, dict(arguments.reference))
+    texts = arguments.formula or []
+    if arguments.group and texts and not any(re.search(r"~.*\bgroup\b", text) for text in texts):
+        texts = ["~ group", *texts]
+    return options | {"formula": _formula(texts, names)}
 
 
 def _finish(result: Any, out: str | Path) -> int:
@@ -80,34 +92,32 @@ def demo(arguments: Namespace) -> int:
     return _finish(result, out)
 
 
-def _ready(arguments: Namespace, account: list[str], writes: list[str], inputs: list[str]) -> None:
+def _ready(arguments: Namespace, setup: "Setup", writes: list[str], account: Any = (), inputs: Any = ()) -> None:
     """The last word before sampling: the rest of the account, and any clash at --out."""
-    for line in account:
+    from riskjax.report.account import lines
+
+    told, read = (setup.design.account, setup.design.files) if setup.design else ([], [])
+    for line in [*told, *account, *lines(setup.problem.agent, setup.cohort)]:
         _say(f"  {line}")
-    files.check_folder(arguments.out, arguments.overwrite, writes, inputs)
+    files.check_folder(arguments.out, arguments.overwrite, writes + ["figures"] * arguments.figures, [*read, *inputs])
 
 
 def fit(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
     cohort = reading.read(arguments, arguments.files)
     from riskjax.fitting import call
-    from riskjax.population.covariates import Covariates
-    from riskjax.report import account, contents
+    from riskjax.report import contents
     from riskjax.report.outputs import write_fit
 
-    agent, options = _agent(arguments, arguments.model), _given(arguments, "group_sd") | _population(arguments)
-    if arguments.covariates or arguments.reference:
-        options["covariates"] = Covariates(arguments.covariates, dict(arguments.reference))
-    setup = call.set_up(agent, cohort, formula=_formula(arguments.formula, agent.names), **options)
-    lines, inputs = (setup.design.account, setup.design.files) if setup.design else ([], [])
-    lines = lines + account.lines(setup.problem.agent, cohort)
-    _ready(arguments, lines, contents.of_fit(setup, latents=arguments.latents), inputs)
+    agent = _agent(arguments, arguments.model)
+    setup = call.set_up(agent, cohort, **_study(arguments, agent.names))
+    _ready(arguments, setup, contents.of_fit(setup, latents=arguments.latents))
     with unfinished.kept(arguments.out) as folder:
         last_round = folder / f"fit{files.LAST_ROUND}"
         result = call.sample(setup, checkpoint=last_round, **_sampling(arguments))
         try:
             also = {"latents": rj.latents(result)} if arguments.latents else None
-            write_fit(result, arguments.out, overwrite=arguments.overwrite, also=also)
+            write_fit(result, arguments.out, also=also, **_given(arguments, "overwrite", "figures"))
         except BaseException:
             result.save(last_round, overwrite=True)
             raise
@@ -120,16 +130,16 @@ def retest(arguments: Namespace) -> int:
     from riskjax.analysis.retesting import DEFAULT_MODELS
     from riskjax.fitting import call
     from riskjax.population.covariates import Joined
-    from riskjax.report import account, contents
+    from riskjax.report import contents
 
-    agent, options = _agent(arguments, arguments.model or DEFAULT_MODELS[cohort.task]), _population(arguments)
+    agent = _agent(arguments, arguments.model or DEFAULT_MODELS[cohort.task])
+    options = _study(arguments, agent.names)
     joint, reports = call.set_up(agent, cohort, **options), Joined(cohort, arguments.self_reports, "self-reports")
-    lines = reports.account(reports.names) + account.lines(joint.problem.agent, cohort)
-    _ready(arguments, lines, contents.of_retest(joint), reports.files)
+    _ready(arguments, joint, contents.of_retest(joint), reports.account(reports.names), reports.files)
     with unfinished.kept(arguments.out) as folder:
         options |= _sampling(arguments)
         study = rj.retest(cohort, agent, self_reports=arguments.self_reports, checkpoint=folder, **options)
-        study.write(arguments.out, overwrite=arguments.overwrite)
+        study.write(arguments.out, **_given(arguments, "overwrite", "figures"))
     return _finish(study, arguments.out)
 
 
@@ -137,15 +147,19 @@ def compare(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
     cohort = reading.read(arguments, arguments.files)
     from riskjax.agents.catalogue import expand, resolve
-    from riskjax.report import account, contents
+    from riskjax.analysis.comparison import default_pooling, options_for
+    from riskjax.fitting import call
+    from riskjax.report import contents
 
     agents = [resolve(_agent(arguments, str(name)), cohort) for name in expand(arguments.models)]
-    writes = contents.of_comparison([agent.name for agent in agents], arguments.method)
-    _ready(arguments, account.lines(agents[0], cohort), writes, [])
+    options = _study(arguments, [name for one in agents for name in one.names])
+    options.setdefault("pooling", default_pooling(cohort))
+    first = call.set_up(agents[0], cohort, **options_for(agents[0], agents, **options))
+    _ready(arguments, first, contents.of_comparison([agent.name for agent in agents], arguments.method))
     with unfinished.kept(arguments.out) as folder:
-        options = _population(arguments) | _sampling(arguments)
+        options |= _sampling(arguments)
         comparison = rj.compare(agents, cohort, method=arguments.method, checkpoint=folder, **options)
-        comparison.write(arguments.out, overwrite=arguments.overwrite)
+        comparison.write(arguments.out, **_given(arguments, "overwrite", "figures"))
     print(comparison.table.to_string(index=False, float_format="{:.1f}".format))
     return _finish(comparison, arguments.out)
 
@@ -154,6 +168,15 @@ def score(arguments: Namespace) -> int:
     cohort = reading.read(arguments, arguments.files)
     write_csv(rj.scores(cohort, by_balloon=arguments.by_balloon, **dict(arguments.set)), sys.stdout)
     return 0
+
+
+def norms(arguments: Namespace) -> int:
+    table = rj.score_new(
+        _agent(arguments, arguments.model), reading.read(arguments, arguments.files), seed=arguments.seed
+    )
+    _say(f"Percentiles are among {table['norms'].iloc[0]}. They hold only for a task like that one.")
+    write_csv(table, sys.stdout)
+    return 0 if table["converged"].all() else 3
 
 
 def _design(arguments: Namespace) -> dict[str, Any]:
@@ -207,4 +230,5 @@ def models(arguments: Namespace) -> int:
                 )
             )
     print("\nThe plum models take a variant, from :1 to :32; the plain name is variant 3.")
+    print("Any model takes changes, as in orl:k=0.5, orl:a_pun=a_rew, orl:lapse or orl:temperature.")
     return 0

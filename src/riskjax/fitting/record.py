@@ -4,11 +4,12 @@ import json
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from riskjax.agents import catalogue
 from riskjax.agents.agent import Agent
-from riskjax.cohort import Cohort
+from riskjax.cohort import GROUP, KEYS, Cohort
 from riskjax.errors import InputError
 from riskjax.fitting import posterior
 from riskjax.fitting.settings import Settings
@@ -40,6 +41,15 @@ class Record:
         )
 
     @property
+    def covariates(self) -> pd.DataFrame:
+        """For each row of `data.runs`: its subject and session, and the covariates that the fit used."""
+        played, runs = self.data.run_of.ravel(), self.data.runs[KEYS]
+        table = pd.DataFrame(self.settings["covariates"], played)[played >= 0]
+        if GROUP in self.data.trials:
+            table[GROUP] = self.data.trials[GROUP].groupby(self.data.run_of_row).first()
+        return runs.join(table)
+
+    @property
     def each(self) -> int:
         """How many real chains lie end to end in each of the four, where the fit recorded it."""
         chains, length = self.settings["run"].get("chains", 4) // 4, self.settings["draws"]
@@ -47,6 +57,12 @@ class Record:
 
     def variable(self, name: str, group: str = "posterior") -> xr.DataArray:
         return self.draws[group].to_dataset()[name]
+
+    def flat(self, name: str, *dims: str) -> np.ndarray:
+        """A variable's draws, with the chains end to end, by `dims`. An effect that a formula lacks is 0."""
+        values = self.variable(name)
+        values = values.expand_dims([dim for dim in dims if dim not in values.dims]).transpose("chain", "draw", *dims)
+        return values.fillna(0).to_numpy().reshape(-1, *values.shape[2:]).astype(float)
 
     def by_run(self, name: str, group: str = "posterior") -> np.ndarray:
         """The draws [row of `data.runs`, draw] of a parameter, with the chains end to end."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from riskjax.agents.agent import Agent
 from riskjax.errors import InputError
-from riskjax.fitting import storage, summaries, verdict
+from riskjax.fitting import effects, storage, summaries, verdict
 from riskjax.fitting.record import Record
 from riskjax.writable import Writable
 
@@ -54,13 +54,24 @@ class Fit(Record, Writable):
         """Later session minus earlier, in each group-level quantity."""
         return summaries.session_differences(self)
 
+    @cached_property
+    def _effects(self) -> pd.DataFrame:
+        return effects.standardised(self)
+
+    def effects(self) -> pd.DataFrame:
+        """Each contrast, slope and interaction as a standardised effect `d`, with its 95% HDI and Bayes factors."""
+        return self._effects.copy()
+
     def contrasts(self) -> pd.DataFrame:
         """For each factor of the formula: the natural-scale median at each level, and their differences."""
-        return summaries.contrasts(self)
+        own = self._effects.rename(columns={"term": "level"}).assign(quantity="difference")
+        table = effects.contrasts(self)
+        keys = ["factor", "quantity", "level", "parameter", "session"]
+        return table.merge(own[[*keys, *effects.STANDARDISED]], how="left", on=keys)
 
     def correlations(self) -> pd.DataFrame:
         """Each measured covariate's correlation with the true latent values, given the formula's other terms."""
-        return summaries.correlations(self)
+        return effects.correlations(self)
 
     @cached_property
     def diagnostics(self) -> dict[str, Any]:

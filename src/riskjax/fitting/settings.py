@@ -28,6 +28,7 @@ class Model(TypedDict):
     effect_correlation: list[list[float]]
     account: list[str]
     covariate_files: list[str]
+    covariates: dict[str, list[Any]]
 
 
 class Sampling(TypedDict):

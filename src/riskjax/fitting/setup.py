@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
-from riskjax.cohort import Cohort
+from riskjax.cohort import GROUP, Cohort
 from riskjax.errors import InputError
 from riskjax.fitting.problem import Problem, fastest_times
 from riskjax.fitting.settings import Model
@@ -69,6 +69,7 @@ class Setup(NamedTuple):
             "effect_correlation": design.effect_correlation.tolist() if design else [],
             "account": design.account if design else [],
             "covariate_files": design.files if design else [],
+            "covariates": design.values if design else {},
         }
 
 
@@ -104,6 +105,8 @@ def set_up(
             raise InputError("Groups and covariates describe a population. They need pooling, and several people.")
         problem = Problem.alone(agent, encoded, prior_sets.alone(settled), fastest_times(agent, encoded))
         return Setup(cohort, problem, settled, published)
+    if formula is None and GROUP in cohort.trials and cohort.trials[GROUP].nunique() > 1:
+        formula = f"~ {GROUP}"
     design = designs.build(cohort, agent.names, formula, covariates, group_sd)
     correlated = not published if correlated is None else bool(correlated)
     prior = prior_sets.hyperprior(settled, sessions, design.used, design.effect_correlation, correlated)

@@ -1,7 +1,6 @@
 """Draws to tables: a row for each quantity, with its mean, SD, 95% HDI, R-hat and ESS."""
 
 from collections.abc import Callable
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ def stored(fit: Record, name: str) -> pd.DataFrame:
     return summarise(fit.variable(name), mixing)
 
 
-def _arranged(tables: list[pd.DataFrame], labels: list[str]) -> pd.DataFrame:
+def arranged(tables: list[pd.DataFrame], labels: list[str]) -> pd.DataFrame:
     """One table, with those of `labels` that any has first. Sessions stay as they are beside blanks."""
     table = pd.concat(
         [one.astype({"session": object} if "session" in one else {}) for one in tables], ignore_index=True
@@ -64,14 +63,24 @@ def _quadrature(count: int = 61) -> tuple[np.ndarray, np.ndarray]:
     return nodes, weights / weights.sum()
 
 
-def means(fit: Record) -> xr.DataArray:
-    """The population's mean on the natural scale."""
+def _natural(fit: Record, power: int) -> xr.DataArray:
+    """The population's mean of a power of the natural value."""
     nodes, weights = _quadrature()
 
-    def mean(link: Any, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-        return link(mu[..., None] + sigma[..., None] * nodes) @ weights
+    def moment(link: Any, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+        return link(mu[..., None] + sigma[..., None] * nodes) ** power @ weights
 
-    return by_parameter(fit, mean, fit.variable("mu"), fit.variable("sigma"))
+    return by_parameter(fit, moment, fit.variable("mu"), fit.variable("sigma"))
+
+
+def group_quantities(fit: Record) -> dict[str, xr.DataArray]:
+    """With a formula, the population is a mixture, and has no one mean and SD."""
+    found = {"mu": fit.variable("mu"), "sigma": fit.variable("sigma")}
+    found["population_median"] = medians(fit, found["mu"])
+    if "constant_data" not in fit.draws:
+        found["population_mean"] = mean = _natural(fit, 1)
+        found["population_sd"] = (_natural(fit, 2) - mean**2).clip(0) ** 0.5
+    return found
 
 
 def subjects(fit: Record) -> pd.DataFrame:
@@ -91,67 +100,13 @@ def group(fit: Record) -> pd.DataFrame:
     tables = [stored(fit, name).assign(quantity=name, scale="latent") for name in ("mu", "sigma")]
     natural = {"population_median": medians(fit, fit.variable("mu"))}
     if "constant_data" not in fit.draws:
-        natural["population_mean"] = means(fit)
+        natural["population_mean"] = _natural(fit, 1)
     tables += [summarise(draws).assign(quantity=name, scale="natural") for name, draws in natural.items()]
     if len(fit.settings["sessions"]) == 1:
         tables = [table.assign(session=fit.settings["sessions"][0]) for table in tables]
     if fit.settings["units"]:
         tables.append(stored(fit, "effect").assign(quantity="effect", scale="latent"))
-    return _arranged(tables, labels)
-
-
-def level_means(fit: Record, factor: str) -> xr.DataArray:
-    """The latent mean at each level of a factor, with the other covariates as they are in the cohort."""
-    levels, effect = fit.settings["levels"][factor], fit.variable("effect").fillna(0)
-    coords = {"level": list(levels), "session": fit.settings["sessions"], "term": effect["term"].to_numpy()}
-    rows = xr.DataArray(list(levels.values()), coords, dims=list(coords))
-    return fit.with_sessions(fit.variable("mu")) + xr.dot(rows, effect, dim="term")
-
-
-def contrasts(fit: Record) -> pd.DataFrame:
-    tables = []
-    for factor, levels in fit.settings["levels"].items():
-        median = medians(fit, level_means(fit, factor))
-        moves = [name for name in fit.links if median.sel(parameter=name).diff("level").any()]
-        median = median.sel(parameter=moves)
-        for level in levels:
-            table = summarise(median.sel(level=level, drop=True))
-            tables.append(table.assign(factor=factor, quantity="median", level=level))
-        for first, second in combinations(levels, 2):
-            table = summarise(median.sel(level=second, drop=True) - median.sel(level=first, drop=True), sign=True)
-            tables.append(table.assign(factor=factor, quantity="difference", level=f"{second} - {first}"))
-    labels = ["factor", "quantity", "level", "parameter", "session"]
-    return _arranged(tables, labels) if tables else pd.DataFrame(columns=[*labels, *COLUMNS, "p_positive"])
-
-
-def correlations(fit: Record) -> pd.DataFrame:
-    measured = fit.settings["measured"]
-    if not measured:
-        return pd.DataFrame(columns=["term", "parameter", "session", *COLUMNS, "p_positive"])
-    design = fit.with_sessions(fit.variable("design", "constant_data"))
-    effect, sigma = fit.variable("effect"), fit.with_sessions(fit.variable("sigma"))
-    tables = []
-    for term in measured:
-        for name in effect.sel(term=term).dropna("parameter")["parameter"].to_numpy():
-            own = effect.sel(parameter=name, drop=True).dropna("term")
-            slope = xr.concat([_slope_per_sd(x, own, term) for x in design.sel(term=own["term"])], design["session"])
-            r = slope / np.sqrt(slope**2 + sigma.sel(parameter=name, drop=True) ** 2)
-            tables.append(summarise(r, sign=True).assign(term=term, parameter=name))
-    return _arranged(tables, ["term", "parameter", "session", "group"])
-
-
-def _slope_per_sd(design: xr.DataArray, effect: xr.DataArray, term: str) -> xr.DataArray:
-    """In one session, per SD of what the other effects leave unexplained of the term; NaN if it does not vary there.
-
-    Within a session, the term's interaction with session is a multiple of it, and adds to its slope.
-    """
-    columns, column = design.to_numpy(), design.sel(term=term).to_numpy()
-    size = column @ column if np.abs(column).max() > 1e-9 else np.nan
-    multiple = columns @ column / size
-    same = np.abs(columns - np.outer(multiple, column)).max(axis=1) < 1e-9
-    others = columns[~same].T
-    spread = np.std(column - others @ np.linalg.lstsq(others, column)[0], ddof=1)
-    return spread * xr.dot(effect, xr.DataArray(multiple * same, dims="term"), dim="term")
+    return arranged(tables, labels)
 
 
 def _by_pair(fit: Record) -> tuple[xr.DataArray, list[tuple[Any, Any]]]:
@@ -171,7 +126,7 @@ def reliability(fit: Record) -> pd.DataFrame:
     # Under LKJ, a correlation's prior variance is 1 / (2 concentration + sessions - 1).
     concentration = table["parameter"].map(lambda name: float(fit.settings["priors"][name]["lkj"]))
     table["weakly_informed"] = table["sd"] > 0.7 / np.sqrt(2 * concentration + len(fit.settings["sessions"]) - 1)
-    return _arranged([table], labels)
+    return arranged([table], labels)
 
 
 def _natural_agreement(intraclass: bool, link: Any, r: np.ndarray, *moments: np.ndarray) -> np.ndarray:
@@ -195,7 +150,7 @@ def _prior_variance(fit: Record, name: str) -> float:
     return np.inf if name in fit.settings["below_fastest"] else (values - values @ weights) ** 2 @ weights
 
 
-def _reliability_of_estimates(fit: Record) -> pd.DataFrame:
+def reliability_of_estimates(fit: Record) -> pd.DataFrame:
     """Pooled means are shrunk, and vary less than the truth by their error. Means fitted alone vary more, by it."""
     people = subjects(fit).query("has_data").assign(error=lambda table: table["sd"] ** 2)
     if not fit.pooled:
@@ -225,25 +180,28 @@ def reliability_measures(fit: Record) -> pd.DataFrame:
                     *moments,
                 )
                 tables.append(summarise(values).assign(session_pair=label, measure=measure))
-    tables.append(_reliability_of_estimates(fit).assign(measure="reliability_of_estimates"))
-    return _arranged(tables, ["parameter", "session_pair", "session", "group", "measure"])
+    tables.append(reliability_of_estimates(fit).assign(measure="reliability_of_estimates"))
+    return arranged(tables, ["parameter", "session_pair", "session", "group", "measure"])
+
+
+def differences(by_session: dict[Any, dict[str, xr.DataArray]]) -> pd.DataFrame:
+    """Each later session less each earlier one, in the quantities of `group_quantities`."""
+    tables = [
+        summarise(by_session[late][name] - by_session[early][name], sign=True).assign(
+            quantity=name, difference=f"{late} - {early}"
+        )
+        for name in next(iter(by_session.values()))
+        for index, late in enumerate(by_session)
+        for early in list(by_session)[:index]
+    ]
+    return arranged(tables, ["quantity", "parameter", "difference", "group"])
 
 
 def session_differences(fit: Record) -> pd.DataFrame:
     if "retest_r" not in fit.draws["posterior"]:
         raise InputError("Session differences need a pooled fit of several sessions.")
-    quantities = {
-        "mu": fit.variable("mu"),
-        "sigma": fit.variable("sigma"),
-        "population_median": medians(fit, fit.variable("mu")),
-    }
-    if "constant_data" not in fit.draws:
-        quantities["population_mean"] = means(fit)
-    tables = [
-        summarise(draws.sel(session=late, drop=True) - draws.sel(session=early, drop=True), sign=True).assign(
-            quantity=name, difference=f"{late} - {early}"
-        )
-        for name, draws in quantities.items()
-        for early, late in _by_pair(fit)[1]
-    ]
-    return _arranged(tables, ["quantity", "parameter", "difference", "group"])
+    quantities = group_quantities(fit).items()
+    sessions = fit.settings["sessions"]
+    return differences(
+        {one: {name: draws.sel(session=one, drop=True) for name, draws in quantities} for one in sessions}
+    )

@@ -12,7 +12,7 @@ import pandas as pd
 
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, listing
-from riskjax.io import clocks, sessions, wide
+from riskjax.io import clocks, groups, sessions, wide
 from riskjax.io.bart import bart
 from riskjax.io.events import bart_decisions, bart_events
 from riskjax.io.igt import igt, play_pass
@@ -36,7 +36,7 @@ BUILDERS: dict[str, Callable[[Table], pd.DataFrame]] = {
 
 
 def read(
-    source: Source,
+    source: Source | Mapping[str, Source],
     *,
     task: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -59,7 +59,8 @@ def read(
     The options after `columns` are needed only when a message asks for one.
 
     Args:
-        source: A file, several, a folder or a DataFrame. A cohort is returned as it is.
+        source: A file, several, a folder or a DataFrame. A cohort is returned as it is. A dict gives one
+            of these for each group, with the reference first.
         task: "igt", "play_pass", "bart" or "three_bag". In a folder, files of other tasks are left out.
         columns: The file's name for each of ours, as in `{"choice": "Picked"}`; "" to use no such column.
         ignore_columns: The file's names of columns that mean nothing.
@@ -79,6 +80,9 @@ def read(
     Raises:
         InputError: Naming the file, person, row and remedy.
     """
+    if isinstance(source, Mapping):
+        shared = {name: value for name, value in locals().items() if name != "source"}
+        return groups.joined({name: read(own, **shared) for name, own in source.items()})
     if task not in (None, *TASKS):
         raise InputError(f"{spell('task', task)} is not known. Use one of {', '.join(TASKS)}.")
     if isinstance(source, Cohort):
@@ -105,10 +109,10 @@ def read(
     options["columns"] = columns = _checked_columns({} if columns is None else columns)
     notes: list[str] = []
     sheets = _without(_sheets(source, columns, _codec(encoding), notes), ignore_columns, notes)
-    groups = _by_layout(sheets, task, columns, notes)
-    frames = [_built(Table(matches, options, notes)) for _, matches in groups]
-    task = groups[0][0].task
-    walked = {match.sheet.name for _, matches in groups for match in matches if match.sheet.walked}
+    layouts = _by_layout(sheets, task, columns, notes)
+    frames = [_built(Table(matches, options, notes)) for _, matches in layouts]
+    task = layouts[0][0].task
+    walked = {match.sheet.name for _, matches in layouts for match in matches if match.sheet.walked}
     trials, order = _labelled(_combine(frames), task, options, walked, notes)
     return Cohort(task, trials, tuple(dict.fromkeys(notes)), order=order)
 

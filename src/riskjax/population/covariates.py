@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskjax.cohort import KEYS, Cohort
+from riskjax.cohort import GROUP, KEYS, Cohort
 from riskjax.errors import InputError, listing
 from riskjax.io.side_tables import SideTable, side_table
 from riskjax.io.sources import as_path, find_files
@@ -129,6 +129,13 @@ class Joined:
                 self.files.append(os.path.realpath(file.path))
                 self.tables.append(side_table(file.path)._replace(name=file.name))
         self.tables = [_matched(table, cohort, what) for table in self.tables]
+
+    def add_groups(self, cohort: Cohort) -> None:
+        """Those that the cohort was read in, if any."""
+        if GROUP in cohort.trials:
+            rows = cohort.trials[["subject", GROUP]].drop_duplicates(ignore_index=True)
+            rows = rows.astype({GROUP: pd.CategoricalDtype(rows[GROUP].unique())})
+            self.tables.insert(0, SideTable("the groups' files", rows.set_axis(rows.index + 1), []))
 
     @property
     def names(self) -> list[str]:

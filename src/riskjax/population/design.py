@@ -27,6 +27,7 @@ class Design(NamedTuple):
         effect_correlation: [effect, effect]: the prior correlation under which no level is special.
         account: How the tables and each covariate were taken, in lines for the user.
         files: The tables' paths, which no result may replace.
+        values: Each covariate that is used, for each session and within that for each person.
     """
 
     effects: list[str]
@@ -40,6 +41,7 @@ class Design(NamedTuple):
     effect_correlation: np.ndarray
     account: list[str]
     files: list[str]
+    values: dict[str, list[Any]]
 
 
 # Each block under its effects' names, with the formula that evaluates it.
@@ -148,6 +150,7 @@ def build(cohort: Cohort, names: list[str], formula: Any, covariates: Any, group
         raise InputError("Covariates were given with no formula to use them. Add one, such as '~ group'.")
     texts, given = _texts(formula, names), covariates if isinstance(covariates, Covariates) else Covariates(covariates)
     tables = Joined(cohort, given.tables, "covariates")
+    tables.add_groups(cohort)
     formulas = [Formula(text, [*tables.names, "session"]) for text in dict.fromkeys(texts.values())]
     grid, played = _grid(tables, formulas, group_sd, given.reference), tables.played
     each = {one.text: {tuple(block.names): (one, block) for block in one.blocks(grid, played)} for one in formulas}
@@ -182,4 +185,5 @@ def build(cohort: Cohort, names: list[str], formula: Any, covariates: Any, group
         correlation,
         tables.account(taken) + [_described(name, grid[played], factors.get(name), name == group_sd) for name in taken],
         tables.files,
+        {name: grid[name].tolist() for name in taken},
     )

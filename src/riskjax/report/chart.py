@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
@@ -76,3 +77,30 @@ def intervals(position: Any, centre: Any, low: Any, high: Any, shade: str, *, ac
     else:
         line, point = Mark("segments", position, low, y2=high), Mark("points", position, centre)
     return [line._replace(colour=shade, opacity=0.5, weight=thin), point._replace(colour=shade, weight=0.9 * thin)]
+
+
+def forest(title: str, rows: pd.DataFrame, by: str, series: str, columns: list[str], x_label: str) -> Panel:
+    """Intervals in a row for each `by`, and a colour for each `series`; `columns` are centre, low and high."""
+    (row, names), (shade, kinds) = pd.factorize(rows[by]), pd.factorize(rows[series])
+    marks = [guide([0, 0], [-0.5, len(names) - 0.5])]
+    for index in range(len(kinds)):
+        centre, low, high = rows[columns].to_numpy(float)[shade == index].T
+        at = row[shade == index] + 0.6 * (index - (len(kinds) - 1) / 2) / len(kinds)
+        marks += intervals(at, centre, low, high, colour(index), across=True)
+    return Panel(title, marks, x_label, rows=[str(name) for name in names])
+
+
+def legend(labels: Any, prefix: str = "") -> list[tuple[str, str]]:
+    return [(f"{prefix}{label}", colour(index)) for index, label in enumerate(dict.fromkeys(labels))]
+
+
+def density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    heights, edges = np.histogram(draws, 40, range=tuple(np.quantile(draws, [0.001, 0.999])), density=True)
+    return (edges[1:] + edges[:-1]) / 2, np.convolve(
+        np.pad(heights, 2, "reflect"), np.array([1, 4, 6, 4, 1]) / 16, "valid"
+    )
+
+
+def filled(draws: np.ndarray, shade: str) -> list[Mark]:
+    x, y = density(draws)
+    return [Mark("band", x, 0, y2=y, colour=shade, opacity=0.2), Mark("line", x, y, colour=shade)]

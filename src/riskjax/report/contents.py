@@ -20,8 +20,13 @@ def of_fit(setup: Setup, *, latents: bool = False) -> list[str]:
     if design is not None:
         optional |= dict.fromkeys(["reliability", "reliability_measures"], len(setup.cohort.sessions) > 1)
         optional |= {"contrasts": bool(design.levels), "correlations": bool(design.measured)}
+        optional |= dict.fromkeys(["effects", "sensitivity"], bool(design.effects))
         optional["parameter_correlations"] = len(agent.names) > 1
-    return [*_PAGE, "fit.nc", *_csv("subjects", "group", *(name for name, written in optional.items() if written))]
+    return [
+        *_PAGE,
+        "fit.nc",
+        *_csv("subjects", "group", "wide", *(name for name, written in optional.items() if written)),
+    ]
 
 
 def of_retest(joint: Setup) -> list[str]:
@@ -34,7 +39,7 @@ def of_retest(joint: Setup) -> list[str]:
 
 def of_comparison(models: list[str], method: str | None) -> list[str]:
     fits = [f"{stem}.nc" for stem in file_stems(distinct(models), method)]
-    return [*_PAGE, *fits, *_csv("comparison", "pointwise", "centred", "fits", "unscored")]
+    return [*_PAGE, *fits, *_csv("comparison", "pointwise", "centred", "fits", "wins", "unscored")]
 
 
 def of_recovery() -> list[str]:

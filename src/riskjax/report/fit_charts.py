@@ -12,30 +12,31 @@ from riskjax.errors import InputError
 from riskjax.fitting import summaries
 from riskjax.fitting.result import Fit
 from riskjax.parameters import Prior
-from riskjax.report.chart import COLOURS, GREY, INK, Chart, Mark, Panel, colour, guide, intervals
+from riskjax.report.chart import (
+    COLOURS,
+    GREY,
+    INK,
+    Chart,
+    Mark,
+    Panel,
+    colour,
+    density,
+    filled,
+    guide,
+    intervals,
+    legend,
+)
 
 MOST_PEOPLE = 250
 
 
 def _sessions(labels: Any) -> list[tuple[str, str]]:
-    return [(f"session {label}", colour(index)) for index, label in enumerate(labels)] if len(labels) > 1 else []
+    return legend(labels, "session ") * (len(labels) > 1)
 
 
 def _require_pooling(fit: Fit) -> None:
     if not fit.pooled:
         raise InputError("This figure is of the population, and the fit has none. Fit several people with pooling.")
-
-
-def _density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    heights, edges = np.histogram(draws, 40, range=tuple(np.quantile(draws, [0.001, 0.999])), density=True)
-    return (edges[1:] + edges[:-1]) / 2, np.convolve(
-        np.pad(heights, 2, "reflect"), np.array([1, 4, 6, 4, 1]) / 16, "valid"
-    )
-
-
-def _filled(draws: np.ndarray, shade: str) -> list[Mark]:
-    x, y = _density(draws)
-    return [Mark("band", x, 0, y2=y, colour=shade, opacity=0.2), Mark("line", x, y, colour=shade)]
 
 
 def group(fit: Fit) -> Chart:
@@ -45,7 +46,7 @@ def group(fit: Fit) -> Chart:
     panels = [
         Panel(
             name,
-            [mark for s, draws in enumerate(own) for mark in _filled(draws, colour(s))],
+            [mark for s, draws in enumerate(own) for mark in filled(draws, colour(s))],
             "population median",
             show_y=False,
         )
@@ -66,7 +67,7 @@ def people(fit: Fit) -> Chart:
             ranks = np.unique(np.linspace(0, len(own) - 1, MOST_PEOPLE).round().astype(int))
             shown = own.iloc[ranks][["mean", "hdi_low", "hdi_high"]].to_numpy().T
             marks += (
-                _filled(fit.by_run(str(name))[fit.data.run_of[index, 0]], colour(index))
+                filled(fit.by_run(str(name))[fit.data.run_of[index, 0]], colour(index))
                 if alone
                 else intervals(ranks + 1 + 0.4 * index / len(sessions), shown[0], shown[1], shown[2], colour(index))
             )
@@ -149,7 +150,7 @@ def priors(fit: Fit) -> Chart:
         )
         marks = [
             prior,
-            *(Mark("line", *_density(line), colour=colour(index)) for index, line in enumerate(lines)),
+            *(Mark("line", *density(line), colour=colour(index)) for index, line in enumerate(lines)),
         ]
         panels.append(Panel(f"{quantity} of {name}", marks, "latent scale", show_y=False))
     caption = "A posterior that looks like its prior has learnt little from the data. Each line is a session or group."
@@ -184,15 +185,24 @@ def parameter_correlations(fit: Fit) -> Chart:
 
 def predictive_curves(curves: pd.DataFrame) -> Chart:
     """The `curves` of `riskjax.predictive`."""
-    several, panels = curves["session"].nunique() > 1, []
-    for (session, name), rows in curves.groupby(["session", "statistic"], sort=False):
-        x = rows["x"]
-        marks = [Mark("band", x, rows[f"low_{level}"], y2=rows[f"high_{level}"], opacity=0.2) for level in (95, 50)]
-        marks += [Mark("line", x, rows["mean"]), Mark("line", x, rows["observed"], colour=INK, weight=0.6)]
-        marks += [Mark("points", x, rows["observed"], colour=INK, weight=0.8)] * (len(x) <= 40)
-        panels.append(Panel(f"{name}" + f", session {session}" * several, marks, rows["x_name"].iloc[0]))
-    caption = "The fitted models play freely, on the schedule that each person met. Bands hold 50% and 95% of runs."
-    return Chart("Predictive checks", caption, panels, [("observed", INK), ("simulated", COLOURS[0])])
+    several, grouped, panels = curves["session"].nunique() > 1, "group" in curves, []
+    curves = curves if grouped else curves.assign(group="")
+    keys = legend(curves["group"])
+    for (session, name), own in curves.groupby(["session", "statistic"], sort=False):
+        marks = []
+        for level, shade in keys:
+            rows, seen = own[own["group"] == level], shade if grouped else INK
+            x, shown = rows["x"], (95,) if grouped else (95, 50)
+            marks += [Mark("band", x, rows[f"low_{n}"], None, rows[f"high_{n}"], shade, 0.2) for n in shown]
+            marks += [Mark("line", x, rows["mean"])] * (not grouped)
+            marks += [Mark("line", x, rows["observed"], colour=seen, weight=0.6)]
+            marks += [Mark("points", x, rows["observed"], colour=seen, weight=0.8)] * (len(x) <= 40)
+        panels.append(Panel(f"{name}" + f", session {session}" * several, marks, own["x_name"].iloc[0]))
+    bands = "Lines are observed, and bands hold 95% of runs." if grouped else "Bands hold 50% and 95% of runs."
+    caption = f"The fitted models play freely, on the schedule that each person met. {bands}"
+    return Chart(
+        "Predictive checks", caption, panels, keys if grouped else [("observed", INK), ("simulated", COLOURS[0])]
+    )
 
 
 def predictive_people(table: pd.DataFrame) -> Chart:

@@ -1,9 +1,11 @@
 """A methods paragraph that a paper can quote, from a fit's settings."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
+from riskjax.fitting.effects import DIFFERENCE, SLOPE
 from riskjax.fitting.settings import Settings
 from riskjax.inference.diagnostics import MAX_R_HAT, MIN_ESS
 from riskjax.parameters import Link
@@ -39,6 +41,11 @@ def _population(settings: Settings) -> Iterator[str]:
         )
     if settings["formula"]:
         yield f"Means followed {settings['formula']}, with centred terms and measurements in SD units."
+        yield from (line for line in settings["account"] if line.split(" is a ")[0] in settings["covariates"])
+        yield (
+            "We standardised each effect by sigma, as d. Bayes factors are Savage-Dickey density ratios, under a "
+            f"normal prior on d with mean 0 and SD {DIFFERENCE} ({SLOPE} for a slope)."
+        )
     if settings["sd_groups"]:
         yield f"The groups {', '.join(settings['sd_groups'])} each had their own sigma."
 
@@ -75,7 +82,14 @@ def _convergence(settings: Settings) -> str:
     )
 
 
-def paragraph(settings: Settings) -> str:
+def _reached(found: dict[str, Any]) -> str:
+    return (
+        f"The fit {'met' if found['converged'] else 'did NOT meet'} it, with a largest R-hat of "
+        f"{found['max_r_hat']:.3f} and a smallest bulk effective sample size of {found['min_ess_bulk']:,.0f}."
+    )
+
+
+def paragraph(settings: Settings, diagnostics: dict[str, Any] | None = None) -> str:
     source = f" ({settings['summary']}; {settings['paper']})" if settings["paper"] else ""
     options = ", ".join(f"{name} = {value}" for name, value in (settings["options"] or {}).items())
     used = [name for name in _LIBRARIES if name == "jax" or settings["sampler"] == "nuts"]
@@ -87,6 +101,7 @@ def paragraph(settings: Settings) -> str:
             "Links and priors are in the table below.",
             *_sampling(settings),
             _convergence(settings),
+            *([_reached(diagnostics)] if diagnostics else []),
             "Intervals are 95% highest-density intervals.",
             f"We used riskjax {settings['versions']['riskjax']} with {libraries}.",
         ]

@@ -11,6 +11,8 @@ from riskjax.report import svg
 from riskjax.report.chart import Chart
 
 MOST_ROWS = 1000
+# A longer list of people starts folded away.
+OPEN_ROWS = 40
 Block: TypeAlias = str | pd.DataFrame | Chart
 _HEADINGS = {
     "sd": "SD",
@@ -21,6 +23,8 @@ _HEADINGS = {
     "se": "SE",
     "weakly_informed": "weakly informed",
     "session_pair": "sessions",
+    "d_low": "HDI low",
+    "d_high": "HDI high",
     "p_positive": "P(> 0)",
 }
 
@@ -44,6 +48,7 @@ def _table(frame: pd.DataFrame) -> dict[str, Any]:
         "header": [_HEADINGS.get(name, name) for name in shown],
         "classes": [" class=number" * (column.dtype.kind in "if") for _, column in shown.items()],
         "rows": zip(*([_cell(str(name), value) for value in column] for name, column in shown.items()), strict=True),
+        "folded": len(shown) * ("subject" in shown and len(shown) > OPEN_ROWS),
         "hidden": len(frame) - len(shown),
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Any, ParamSpec
 
 import matplotlib.pyplot as plt
@@ -10,7 +11,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from riskjax.report import fit_charts, study_charts, thesis_charts
+from riskjax.report import fit_charts, group_charts, study_charts, thesis_charts
 from riskjax.report.chart import Chart, Mark
 
 P = ParamSpec("P")
@@ -56,6 +57,12 @@ def _figure(chart: Chart) -> Figure:
     return figure
 
 
+def save(chart: Chart, path: Path) -> None:
+    figure = _figure(chart)
+    figure.savefig(path)
+    plt.close(figure)
+
+
 def _plot(chart: Callable[P, Chart]) -> Callable[P, Figure]:
     @wraps(chart)
     def plot(*arguments: P.args, **options: P.kwargs) -> Figure:
@@ -73,6 +80,9 @@ parameter_correlations = _plot(fit_charts.parameter_correlations)
 predictive_curves = _plot(fit_charts.predictive_curves)
 predictive_people = _plot(fit_charts.predictive_people)
 
+groups = _plot(group_charts.groups)
+effects = _plot(group_charts.effects)
+
 retest_reliability = _plot(study_charts.retest_reliability)
 session_differences = _plot(study_charts.session_differences)
 shrinkage = _plot(study_charts.shrinkage)
@@ -83,6 +93,7 @@ by_person = _plot(study_charts.by_person)
 recovered = _plot(study_charts.recovered)
 
 m_and_adjusted_score = _plot(thesis_charts.m_and_adjusted_score)
+m_by_block = _plot(thesis_charts.m_by_block)
 simulated_m = _plot(thesis_charts.simulated_m)
 parameters_and_m = _plot(thesis_charts.parameters_and_m)
 times_by_distance = _plot(thesis_charts.times_by_distance)

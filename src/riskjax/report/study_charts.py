@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from riskjax.report.chart import COLOURS, Chart, Mark, Panel, colour, guide, intervals, scatter
+from riskjax.report.chart import COLOURS, Chart, Mark, Panel, colour, forest, legend, scatter
 
 if TYPE_CHECKING:
     from riskjax.analysis.comparison import Comparison
@@ -15,27 +15,12 @@ if TYPE_CHECKING:
 MOST_COLUMNS = 200
 
 
-def _forest(title: str, rows: pd.DataFrame, by: str, series: str, columns: list[str], x_label: str) -> Panel:
-    """Intervals in a row for each `by`, and a colour for each `series`; `columns` are centre, low and high."""
-    (row, names), (shade, kinds) = pd.factorize(rows[by]), pd.factorize(rows[series])
-    marks = [guide([0, 0], [-0.5, len(names) - 0.5])]
-    for index in range(len(kinds)):
-        centre, low, high = rows[columns].to_numpy(float)[shade == index].T
-        at = row[shade == index] + 0.6 * (index - (len(kinds) - 1) / 2) / len(kinds)
-        marks += intervals(at, centre, low, high, colour(index), across=True)
-    return Panel(title, marks, x_label, rows=[str(name) for name in names])
-
-
-def _legend(labels: pd.Series, prefix: str = "") -> list[tuple[str, str]]:
-    return [(f"{prefix}{label}", colour(index)) for index, label in enumerate(labels.unique())]
-
-
 def retest_reliability(study: "Retest") -> Chart:
     """Two-stage and joint reliabilities side by side."""
     table = study.reliability
-    table = table.assign(parameter=table["parameter"].where(table["model"] > 2, "summary score"))
+    table = table.assign(parameter=table["parameter"].where(table["model"] != 2, study.joint.agent.task.score))
     panels = [
-        _forest(
+        forest(
             f"session {pair}",
             rows,
             "parameter",
@@ -49,18 +34,19 @@ def retest_reliability(study: "Retest") -> Chart:
         "Two-stage: the Pearson correlation of separate estimates, with its 95% BCa interval. Joint: the correlation "
         "of true values, with its 95% HDI. The joint one is not the reliability of the estimates that you export."
     )
-    return Chart("Reliability", caption, panels, _legend(table["approach"]), wide=True)
+    return Chart("Reliability", caption, panels, legend(table["approach"]), wide=True)
 
 
 def session_differences(study: "Retest") -> Chart:
     """Posterior differences between sessions in the group's mean and SD."""
     table = study.session_differences.query("quantity != 'population_median'")
+    table = table.assign(parameter=table["parameter"] + " (" + table["model"].astype(str) + ")")
     panels = [
-        _forest(str(name), rows, "parameter", "difference", ["mean", "hdi_low", "hdi_high"], "later less earlier")
+        forest(str(name), rows, "parameter", "difference", ["mean", "hdi_low", "hdi_high"], "later less earlier")
         for name, rows in table.groupby("quantity", sort=False)
     ]
-    caption = "With 95% HDIs. mu and sigma are on the latent scale; the population mean is on the natural one."
-    return Chart("Session differences", caption, panels, _legend(table["difference"], "session "))
+    caption = "With 95% HDIs, and the model in brackets. mu and sigma are latent; the others are on the natural scale."
+    return Chart("Session differences", caption, panels, legend(table["difference"], "session "))
 
 
 def shrinkage(study: "Retest") -> Chart:
@@ -78,11 +64,12 @@ def shrinkage(study: "Retest") -> Chart:
     return Chart("Shrinkage", caption, panels, [("two-stage", COLOURS[0]), ("joint", COLOURS[1])])
 
 
-def against_score(study: "Retest") -> Chart:
-    """Each jointly estimated parameter against the summary score."""
-    scores = study.estimates.query("model == 1")
-    pairs = study.estimates.query("model == 4").merge(scores, on=["subject", "session"], suffixes=("", "_score"))
-    score, panels = scores["parameter"].iloc[0], []
+def against_score(study: "Retest", model: int = 4) -> Chart:
+    """Each parameter of Model 3 or 4 against the summary score."""
+    score = study.joint.agent.task.score
+    scores = study.estimates.query("model == 1 and parameter == @score")
+    pairs = study.estimates.query("model == @model").merge(scores, on=["subject", "session"], suffixes=("", "_score"))
+    panels = []
     for name, rows in pairs.groupby("parameter", sort=False):
         own = (rows[rows["session"] == session] for session in study.joint.settings["sessions"])
         marks = [
@@ -90,8 +77,8 @@ def against_score(study: "Retest") -> Chart:
             for i, one in enumerate(own)
         ]
         panels.append(Panel(str(name), marks, score))
-    legend = _legend(pd.Series(study.joint.settings["sessions"]), "session ")
-    return Chart("Parameters and the summary score", "Posterior means from Model 4.", panels, legend)
+    keys = legend(pd.Series(study.joint.settings["sessions"]), "session ")
+    return Chart(f"Model {model} and the summary score", f"Posterior means from Model {model}.", panels, keys)
 
 
 def self_reports(study: "Retest") -> Chart:
@@ -101,11 +88,11 @@ def self_reports(study: "Retest") -> Chart:
         return Chart("Self-reports", "None were given.", [])
     table = table.assign(label=table["parameter"] + " (" + table["model"].astype(str) + ")")
     panels = [
-        _forest(str(name), rows, "label", "session", ["r", "low", "high"], "correlation")
+        forest(str(name), rows, "label", "session", ["r", "low", "high"], "correlation")
         for name, rows in table.groupby("self_report", sort=False)
     ]
     caption = "Pearson correlations with 95% BCa intervals. The number in brackets is the model."
-    return Chart("Self-reports", caption, panels, _legend(table["session"], "session "))
+    return Chart("Self-reports", caption, panels, legend(table["session"], "session "))
 
 
 def ranking(comparison: "Comparison") -> Chart:
@@ -113,7 +100,7 @@ def ranking(comparison: "Comparison") -> Chart:
     table = comparison.table.query("model != 'chance'").assign(kind=0)
     error = 2 * table["difference_se"].fillna(0)
     table = table.assign(low=table["difference"] - error, high=table["difference"] + error)
-    panel = _forest(
+    panel = forest(
         comparison.method,
         table,
         "model",
@@ -146,12 +133,12 @@ def by_person(comparison: "Comparison") -> Chart:
     rows = [f"{name} ({wins})" for name, wins in zip(order["model"], order["wins"], strict=True)]
     more = f" The first {MOST_COLUMNS} are shown." * (len(comparison.pointwise) > MOST_COLUMNS)
     caption = f"A column for each person or session; a dot marks its best model. Wins are in brackets.{more}"
-    legend = [("better than that person's mean", COLOURS[0]), ("worse", COLOURS[1])]
+    keys = [("better than that person's mean", COLOURS[0]), ("worse", COLOURS[1])]
     return Chart(
         "Person by person",
         caption,
         [Panel(comparison.method, marks, "person or session", rows=rows)],
-        legend,
+        keys,
         wide=True,
     )
 

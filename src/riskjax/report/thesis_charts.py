@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from riskjax.report.chart import COLOURS, INK, Chart, Mark, Panel, colour, guide, intervals, scatter
+from riskjax.report.chart import COLOURS, INK, Chart, Mark, Panel, colour, filled, guide, intervals, legend, scatter
 
 if TYPE_CHECKING:
     from riskjax.analysis.thesis import Contrast, PredictedPlay
@@ -21,6 +21,20 @@ def m_and_adjusted_score(table: pd.DataFrame) -> Chart:
         "adjusted score",
     )
     return Chart("M and the adjusted score", "M is 0.5 for optimal play.", [panel])
+
+
+def m_by_block(table: pd.DataFrame) -> Chart:
+    """From `thesis.m_and_adjusted_score`: the spread of M in each block, and the first block against the second."""
+    blocks = table.pivot(index="subject", columns="session", values="m")[table["session"].unique()]
+    marks = [
+        mark for index, (_, m) in enumerate(blocks.items()) for mark in filled(m.dropna().to_numpy(), colour(index))
+    ]
+    top = max(np.max(mark.y) for mark in marks)
+    panels = [Panel("people", [*marks, guide([0.5, 0.5], [0, top])], "M", show_y=False)]
+    if len(blocks.columns) > 1:
+        first, second = blocks.columns[:2]
+        panels.append(scatter("M", blocks[first], blocks[second], f"block {first}", f"block {second}", diagonal=True))
+    return Chart("M by block", "M is 0.5 for optimal play.", panels, legend(blocks.columns, "block "))
 
 
 def simulated_m(table: pd.DataFrame) -> Chart:
@@ -46,20 +60,20 @@ def parameters_and_m(table: pd.DataFrame) -> Chart:
 
 def times_by_distance(table: pd.DataFrame) -> Chart:
     """From `thesis.times_by_distance`."""
-    marks, legend = [], []
+    marks, keys = [], []
     for index, (source, rows) in enumerate(table.groupby("source", sort=False)):
         x, mean, error = -rows["distance"], rows["mean"], 2 * rows["sem"].fillna(0)
         marks += [
             Mark("line", x, mean, colour=colour(index)),
             *intervals(x, mean, mean - error, mean + error, colour(index)),
         ]
-        legend.append((str(source), colour(index)))
+        keys.append((str(source), colour(index)))
     panel = Panel("collected balloons", marks, "decisions before the collect", "time (s)")
     return Chart(
         "Times as the collect nears",
         "Means, with two standard errors either way.",
         [panel],
-        legend,
+        keys,
         wide=True,
     )
 
@@ -88,5 +102,5 @@ def stopping_points(play: "PredictedPlay", subject: str | None = None) -> Chart:
             for kind, shade in ((~popped, INK), (popped, COLOURS[1]))
         ]
         panels.append(Panel(f"{rows['subject'].iloc[0]}, block {session}", marks, "balloon", "pumps"))
-    legend = [("simulated", COLOURS[0]), ("collected", INK), ("popped", COLOURS[1])]
-    return Chart("Stopping points", "The central 50% and 95% of simulated pumps.", panels, legend, wide=True)
+    keys = [("simulated", COLOURS[0]), ("collected", INK), ("popped", COLOURS[1])]
+    return Chart("Stopping points", "The central 50% and 95% of simulated pumps.", panels, keys, wide=True)

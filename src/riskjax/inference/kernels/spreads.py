@@ -38,7 +38,7 @@ def step(key: Array, state: State, population: Population, scatter: Array) -> tu
     # Strong correlations need short leaps, so the length is drawn at random.
     leap = LONGEST_LEAP * uniform[:, :1]
 
-    def leapfrog(carry: tuple[Array, Array], first: jax.Array) -> tuple[tuple[Array, Array], tuple[Array, Group]]:
+    def leapfrog(carry: tuple[Array, Array], first: Array) -> tuple[Array, Array]:
         position, momentum = carry
         gradient, (density, new) = jax.grad(log_density, has_aux=True)(position)
         kick = leap * gradient * jax.lax.rsqrt(information) / 2
@@ -46,6 +46,6 @@ def step(key: Array, state: State, population: Population, scatter: Array) -> tu
         energy = (momentum**2).sum(axis=-1) / 2 - density
         return (position + leap * (momentum + kick) * jax.lax.rsqrt(information), momentum + kick), (energy, new)
 
-    _, (energy, groups) = jax.lax.scan(leapfrog, (start, noise.normals(uniform[:, 2:])), jnp.arange(LEAPFROGS + 1) == 0)
+    energy, groups = jax.lax.scan(leapfrog, (start, noise.normals(uniform[:, 2:])), jnp.arange(LEAPFROGS + 1) == 0)[1]
     accepted = jnp.log(uniform[:, 1]) < energy[0] - energy[-1]
     return state._replace(group=accept(accepted, groups.map(lambda part: part[-1]), group)), accepted

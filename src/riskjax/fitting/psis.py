@@ -1,4 +1,4 @@
-"""Leave-one-out predictive densities by Pareto-smoothed importance sampling (Vehtari et al. 2024)."""
+"""Reweighting draws, as to leave one out, by Pareto-smoothed importance sampling (Vehtari et al. 2024)."""
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -35,10 +35,19 @@ def reweighted(log_likelihood: np.ndarray, values: np.ndarray) -> np.ndarray:
     return logsumexp(_smoothed(log_likelihood)[0] + values, axis=1)
 
 
-def reliability(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each unit's Pareto k, and whether its score is unreliable.
+def _unreliable(log_weights: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """k has no scale, so it can be high for nearly equal weights. Those that keep half the draws' worth pass."""
+    count = log_weights.shape[1]
+    return (shapes > min(0.7, 1 - 1 / np.log10(count))) & (np.exp(2 * log_weights).sum(axis=1) > 2 / count)
 
-    k has no scale, so it can be high for weights that are nearly equal. Those that keep half the draws' worth pass.
-    """
-    (weights, shapes), count = _smoothed(log_likelihood), log_likelihood.shape[1]
-    return shapes, (shapes > min(0.7, 1 - 1 / np.log10(count))) & (np.exp(2 * weights).sum(axis=1) > 2 / count)
+
+def reliability(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each unit's Pareto k, and whether its score is unreliable."""
+    log_weights, shapes = _smoothed(log_likelihood)
+    return shapes, _unreliable(log_weights, shapes)
+
+
+def weights(log_ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The normalised log weights for importance ratios [unit, draw], and whether each unit's are unreliable."""
+    log_weights, shapes = _smoothed(-log_ratios)
+    return log_weights, _unreliable(log_weights, shapes)
