@@ -28,8 +28,8 @@ VARIANTS = {
     "no random walk": {"independent": 0.9999},
     "no wide component": {"wide": 1e-12},
     "no widening": {"widen": 1.0},
-    "two components": {"components": 2},
-    "twelve components": {"components": 12},
+    "short warm-up": {"thoroughness": 0.0},
+    "six components": {"components": 6},
 }
 
 

@@ -136,9 +136,12 @@ def in_a_process(section, size, models):
 
 
 def baselines(sessions, quick):
-    contenders = CONTENDERS[: 3 if quick else 4]
-    rows = race("orl", (), 50, sessions, contenders, (4, 500 if quick else 1000), patience=90 if quick else None)
-    return [{"sessions": sessions} | row for row in rows]
+    contenders, baseline = CONTENDERS[: 3 if quick else 4], (4, 500 if quick else 1000)
+    return [
+        {"sessions": sessions, "priors": priors or "default"} | row
+        for priors in ([None] if quick else [None, "hbayesdm"])
+        for row in race("orl", (), 50, sessions, contenders, baseline, patience=90 if quick else None, priors=priors)
+    ]
 
 
 def main():

@@ -180,3 +180,15 @@ def test_an_inherited_claim_to_broadcast_is_checked(small):
     mine = replace(rj.agent("orl"), policy=policy)
     inherited, plain = (rj.log_likelihood(one, small, small.truth) for one in (mine, replace(mine, broadcasts=False)))
     np.testing.assert_allclose(inherited["log_likelihood"], plain["log_likelihood"], rtol=1e-5)
+
+
+@pytest.mark.parametrize("power", [1, -1])
+@pytest.mark.parametrize("spread", [0, 0.5])
+def test_the_root_has_its_derivative_even_at_the_identity(power, spread):
+    def root(free):
+        return correlations.symmetric_root(correlations.from_free(free, 4)[0], power)
+
+    free, direction = np.random.default_rng(0).normal(size=(2, 6)) * [[spread], [1]]
+    expected = (root(free + 1e-5 * direction) - root(free - 1e-5 * direction)) / 2e-5
+    found = jax.jit(lambda free: jax.jacrev(root)(free) @ direction)(free)
+    np.testing.assert_allclose(found, expected, atol=1e-3, rtol=1e-3)

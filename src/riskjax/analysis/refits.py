@@ -30,5 +30,6 @@ def group_draws(problem: Problem, request: Request) -> tuple[Group, bool]:
         ess = CHAINS * request.draws / diagnostics.slowest_time(coordinates.flatten(groups))
         if ess >= ESS:
             break
-        shortfall = Shortfall(True, np.zeros(0, int), ess)
+        # The sampler judges whether to go on by a full fit's goal.
+        shortfall = Shortfall(True, np.zeros(0, int), ess * diagnostics.MIN_ESS / ESS)
     return groups.map(lambda part: part.reshape(-1, *part.shape[2:])), ess >= ESS

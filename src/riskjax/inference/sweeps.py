@@ -99,9 +99,11 @@ def advance(seed: Array, target: Target, kernel: Kernel, powers: Array, state: S
     sessions = target.population.sessions
 
     def sweep(power: Array, count: Array, chains: tuple[State, Counts]) -> tuple[State, Counts]:
+        state, counts = chains
+        group, precision = state.group, state.group.precision()
+
         def in_session(session: Array, chains: tuple) -> tuple:
-            latent, _, group = chains[0]
-            prior = target.population.given_other_sessions(group, group.precision(), latent, session)
+            prior = target.population.given_other_sessions(group, precision, chains[0].latent, session)
             given = people.Conditional.of(kernel.sites.of_session(session), *prior)
 
             def move(turn: Array, chains: tuple) -> tuple:
@@ -111,7 +113,6 @@ def advance(seed: Array, target: Target, kernel: Kernel, powers: Array, state: S
 
             return jax.lax.fori_loop(0, kernel.moves, move, chains)
 
-        state, counts = chains
         state, moved = jax.lax.fori_loop(0, sessions, in_session, (state, counts.people))
         chains = state, counts._replace(people=moved)
         if not target.population.pooled:

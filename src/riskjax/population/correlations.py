@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from riskjax.arrays import Array
@@ -65,5 +66,27 @@ def symmetric_root(factor: Array, power: int = 1) -> Array:
         r, residual, identity = factor[..., 1:, :1], factor[..., 1:, 1:], np.eye(2, dtype=factor.dtype)
         root = ((1 + residual) * identity + power * r * (1 - identity)) / xp.sqrt(2 + 2 * residual)
         return root if power == 1 else root / residual
-    roots, axes = xp.linalg.eigh(matrix)
-    return (axes * xp.maximum(roots, 1e-7)[..., None, :] ** (power / 2)) @ axes.mT
+    return (_root if xp is np else _smooth_root)(matrix, power)
+
+
+def _spectrum(matrix: Array) -> tuple[Array, Array]:
+    """The eigenvalues' roots as a row, and the eigenvectors."""
+    xp = matrix.__array_namespace__()
+    values, axes = xp.linalg.eigh(matrix)
+    return xp.sqrt(xp.maximum(values, 1e-7))[..., None, :], axes
+
+
+def _root(matrix: Array, power: int) -> Array:
+    roots, axes = _spectrum(matrix)
+    return (axes * roots**power) @ axes.mT
+
+
+_smooth_root = jax.custom_jvp(_root, nondiff_argnums=(1,))
+
+
+@_smooth_root.defjvp
+def _derivative(power: int, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """The eigenvectors have no derivative where eigenvalues are equal, as at the identity, but the root has one."""
+    roots, axes = _spectrum(*primals)
+    slopes = 1 / (roots + roots.mT) if power == 1 else -1 / (roots * roots.mT * (roots + roots.mT))
+    return (axes * roots**power) @ axes.mT, axes @ (axes.mT @ tangents[0] @ axes * slopes) @ axes.mT

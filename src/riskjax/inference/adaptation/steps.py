@@ -65,8 +65,7 @@ def _gradients(chains: Chains, draws: Draws, chosen: range) -> np.ndarray:
 
 
 def _information(scores: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """The scatter of `scores` [point, term], with `least` as a tenth of a prior. Their tails are heavy, so each
-    is weighted by its distance (Tyler, 1987)."""
+    """The scatter of `scores` [point, term], steadied by a tenth of `least`. It is a Student-t's, for heavy tails."""
     weights = np.ones(len(scores))
     for _ in range(8):
         information = (scores.T * weights) @ scores / max(len(scores), 1) + 0.1 * least

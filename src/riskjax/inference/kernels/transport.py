@@ -2,7 +2,7 @@
 
 The group moves along one of several learnt flows, and people keep their standard scores. Interweaving this with the
 centred kernels (Yu & Meng, 2011) frees an SD that is near 0, and follows a ridge between parameters. A flow both shifts
-and rescales each entry (Liu & Sabatti, 2000), because a ridge of products is curved.
+and rescales each entry, because a ridge of products is curved.
 """
 
 from typing import NamedTuple
