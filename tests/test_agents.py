@@ -49,7 +49,7 @@ def edge_cohort(task):
     return rj.Cohort(task, pd.concat(people, ignore_index=True).assign(session=1, trial=1))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * ("_rt" in name)) for name in MODELS])
 def test_edges_are_finite_and_padding_changes_nothing(name):
     agent = rj.agent(name)
     cohort = edge_cohort(agent.task.name)

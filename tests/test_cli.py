@@ -28,10 +28,11 @@ def interrupt(*_, **__):
 
 def test_fit_writes_its_files_and_text_stays_text(file, tmp_path, capsys):
     out = tmp_path / "out"
-    assert main(["fit", "orl", file, "--out", str(out), "--latents", "--prior", "k.mu=Normal(-1, 0.5)"]) == 0
+    options = "--independent", "--latents", "--prior", "k.mu=Normal(-1, 0.5)"
+    assert main(["fit", "orl", file, "--out", str(out), *options]) == 0
     printed = capsys.readouterr()
     assert printed.out == "" and "Converged" in printed.err and "8 people" in printed.err
-    names = {"subjects.csv", "group.csv", "latents.csv", "diagnostics.json", "fit.nc", "report.html"}
+    names = {"subjects.csv", "group.csv", "wide.csv", "latents.csv", "diagnostics.json", "fit.nc", "report.html"}
     assert {path.name for path in out.glob("[!.]*")} - {"parameter_correlations.csv"} == names
     assert (out / "parameter_correlations.csv").exists() == bool(len(rj.load(out).parameter_correlations()))
     assert list(pd.read_csv(out / "subjects.csv", dtype=str)["subject"].unique()[:3]) == [
@@ -52,7 +53,7 @@ def test_fit_writes_its_files_and_text_stays_text(file, tmp_path, capsys):
 
 
 def test_an_unconverged_fit_is_written_and_exits_3(file, tmp_path, capsys):
-    assert main(["fit", "orl", file, "--out", str(tmp_path / "out"), "--draws", "100", "--max-rounds", "1"]) == 3
+    assert main(["fit", "good_decks", file, "--out", str(tmp_path / "out"), "--draws", "100"]) == 3
     assert "NOT converged" in capsys.readouterr().err
     found = json.loads((tmp_path / "out/diagnostics.json").read_text())
     assert not found["converged"] and found["unconverged_people"] and found["min_ess_bulk"] < 400

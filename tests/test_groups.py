@@ -40,6 +40,7 @@ def test_bayes_factors_are_within_a_tenth_of_the_exact_ones(difference):
     assert row["d"] == pytest.approx(float((fit.variable("effect") / fit.variable("sigma")).mean()), abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["reweighted", "refitted"])
 def test_sensitivity_gives_what_a_fit_under_those_priors_does(method, monkeypatch):
     def priors(factor):

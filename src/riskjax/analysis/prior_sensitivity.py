@@ -44,6 +44,7 @@ def sensitivity(fit: Fit, *, seed: int = 0) -> pd.DataFrame:
     """Each standardised effect and retest correlation, under the fit's priors and under narrower and wider ones.
 
     `method` says whether the fit's draws were reweighted, or the group was refitted because Pareto k ruled that out.
+    A fit that has not converged is not refitted, and those rows are left out.
     `changed` marks a row whose 95% HDI lies otherwise about 0 than the fit's own does.
     """
     if not has_conclusions(fit):
@@ -63,6 +64,8 @@ def sensitivity(fit: Fit, *, seed: int = 0) -> pd.DataFrame:
         if not unreliable:
             chosen = np.searchsorted(np.exp(log_weights).cumsum(), (np.arange(count) + 0.5) / count)
             table = _conclusions(fit, groups, chosen).assign(priors=name, method="reweighted")
+        elif not fit.converged:
+            continue
         else:
             refitted, mixed = refits.group_draws(problem, refits.short_request(seed))
             table = _conclusions(fit, refitted).assign(priors=name, method="refitted" if mixed else "NOT converged")

@@ -52,7 +52,8 @@ def paragraph(fit: Fit, sensitivity: pd.DataFrame) -> str:
         if len(changed)
         else "No HDI changed in whether it excluded 0."
     )
-    return " ".join([*_sentences(fit.effects()), "We also halved and doubled the priors' variances.", check])
+    checked = ["We also halved and doubled the priors' variances.", check]
+    return " ".join([*_sentences(fit.effects()), *(checked if fit.converged else ["The fit has NOT converged."])])
 
 
 def alike(fit: Fit) -> list[str]:

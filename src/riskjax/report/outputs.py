@@ -79,6 +79,11 @@ def _tables(fit: Fit) -> dict[str, pd.DataFrame]:
     }
 
 
+def _wide(fit: Fit) -> dict[str, pd.DataFrame]:
+    """With a formula it takes another fit, which is not worth making if this one has not converged."""
+    return {"wide": exports.wide(fit)} if fit.converged or "constant_data" not in fit.draws else {}
+
+
 def _question(fit: Fit, tables: dict[str, pd.DataFrame]) -> dict[str, list[Block]]:
     """What the formula asks comes first."""
     if "effects" not in tables:
@@ -194,7 +199,7 @@ def write_fit(
         checks, (tables, closing) = in_parallel(operator.call, [partial(_checks, fit), rest])
         sections, title = _fit_sections(fit, tables, checks) | closing, f"The {fit.settings['model']} model"
         html = page.render(title, repr(fit.data), fit.verdict(), fit.converged, sections)
-        _write(place, tables | {"wide": exports.wide(fit)} | (also or {}), fit.diagnostics, html)
+        _write(place, tables | _wide(fit) | (also or {}), fit.diagnostics, html)
         if figures:
             _write_figures(place, sections)
 
@@ -203,7 +208,7 @@ def write_retest(study: Retest, folder: str | PathLike, *, overwrite: bool, figu
     joint = study.joint
     own = {name: table for name, table in vars(study).items() if isinstance(table, pd.DataFrame) and len(table)}
     own["reliability_by_model"] = own.pop("reliability")
-    tables = _tables(joint) | own | {"scores": evaluation.scores(joint.data), "wide": exports.wide(joint)}
+    tables = _tables(joint) | own | {"scores": evaluation.scores(joint.data)} | _wide(joint)
     reports = [study.self_report_descriptives, study_charts.self_reports(study), study.self_report_correlations]
     sections: dict[str, list[Block]] = {
         "Reliability": [
