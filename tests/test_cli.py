@@ -53,7 +53,7 @@ def test_fit_writes_its_files_and_text_stays_text(file, tmp_path, capsys):
 
 
 def test_an_unconverged_fit_is_written_and_exits_3(file, tmp_path, capsys):
-    assert main(["fit", "good_decks", file, "--out", str(tmp_path / "out"), "--draws", "100"]) == 3
+    assert main(["fit", "orl", file, "--out", str(tmp_path / "out"), "--independent", "--draws", "100"]) == 3
     assert "NOT converged" in capsys.readouterr().err
     found = json.loads((tmp_path / "out/diagnostics.json").read_text())
     assert not found["converged"] and found["unconverged_people"] and found["min_ess_bulk"] < 400

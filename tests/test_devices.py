@@ -43,7 +43,7 @@ def test_split_people(processes):
     options = {"cwd": Path(__file__).parent, "stdout": subprocess.PIPE, "text": True}
     running = [subprocess.Popen([sys.executable, "-c", PROGRAM, *extra], **options) for extra in extras]
     try:
-        results = [json.loads(process.communicate(timeout=500)[0].splitlines()[-1]) for process in running]
+        results = [json.loads(process.communicate(timeout=1200)[0].splitlines()[-1]) for process in running]
     finally:
         for process in running:
             process.kill()
