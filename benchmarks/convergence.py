@@ -4,25 +4,21 @@ import argparse
 import time
 from pathlib import Path
 
-from cohorts import large
 from measure import report
 
 import riskjax as rj
+from riskjax.agents.catalogue import NAMES
 
-IGT = ("orl", "pvl_delta", "pvl_decay", "vpp", "ev", "vse", "good_decks")
-CASES = [
-    *((model, f"igt/ahn2014_{group}.txt") for model in IGT for group in ("amphetamine", "healthy_control")),
-    ("orl_play_pass", "igt/play_pass_retest.csv"),
-    *((model, "bart") for model in ("par4", "ewmv")),
-]
+FILES = {
+    "igt": ["igt/ahn2014_amphetamine.txt", "igt/ahn2014_healthy_control.txt"],
+    "play_pass": ["igt/play_pass_retest.csv"],
+    "bart": ["bart/basel_berlin.csv"],
+}
 
 
-def measured(folder, model, file):
-    if file == "bart":
-        cohort = large(folder, file)[0]
-        cohort = cohort.select(subjects=cohort.subjects[:100])
-    else:
-        cohort = rj.read(Path(folder) / file)
+def measured(folder, model, file, people, sessions):
+    cohort = rj.read(Path(folder) / file)
+    cohort = cohort.select(subjects=cohort.subjects[:people], sessions=cohort.sessions[:sessions])
     began = time.process_time()
     found = rj.fit(model, cohort, progress=False).diagnostics
     row = {"model": model, "data": Path(file).stem, "cpu_seconds": round(time.process_time() - began)}
@@ -34,7 +30,11 @@ def measured(folder, model, file):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="of public data")
-    parser.add_argument("--models", nargs="+")
+    parser.add_argument("--models", nargs="+", default=NAMES)
+    parser.add_argument("--people", type=int, default=100, help="at most")
+    parser.add_argument("--sessions", type=int, default=2, help="at most")
+    parser.add_argument("--files", type=int, default=2, help="at most")
     parser.add_argument("--out", help="a JSON file")
     a = parser.parse_args()
-    report({"convergence": [measured(a.folder, *case) for case in CASES if case[0] in (a.models or case)]}, a.out)
+    cases = [(model, file) for model in a.models for file in FILES.get(rj.agent(model).task.name, [])[: a.files]]
+    report({"convergence": [measured(a.folder, *case, a.people, a.sessions) for case in cases]}, a.out)

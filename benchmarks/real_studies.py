@@ -24,11 +24,15 @@ SHORT = {
 }
 
 
-def study(agent, cohort, priors, seed):
+def fitted(agent, cohort, priors, seed):
     people = np.random.default_rng(seed).choice(cohort.subjects, 40, replace=False)
     groups = pd.DataFrame({"subject": people, "group": ["a", "b"] * 20})
     setup = call.set_up(agent, cohort.select(subjects=people), priors=priors, formula="~ group", covariates=groups)
-    rows = call.sample(setup, seed=seed, progress=False, **SHORT).group().query("scale == 'latent'")
+    return call.sample(setup, seed=seed, progress=False, **SHORT)
+
+
+def study(agent, cohort, priors, seed):
+    rows = fitted(agent, cohort, priors, seed).group().query("scale == 'latent'")
     typical = {one.name: dict(zip(("mu", "sigma"), one.typical, strict=True)) for one in agent.parameters}
     truth = pd.Series([typical[row.parameter].get(row.quantity, 0) for row in rows.itertuples()], rows.index)
     return rows.assign(covers=truth.between(rows["hdi_low"], rows["hdi_high"]))

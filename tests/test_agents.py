@@ -146,7 +146,8 @@ def test_one_long_session_pads_only_its_own_block():
     length = np.r_[20_000, np.full(3000, 100)]
     trials = pd.DataFrame({"subject": np.repeat(np.arange(len(length)), length).astype(str), "session": 1})
     cohort = rj.Cohort("igt", trials.assign(choice=1, gain=0.0, loss=0.0))
-    layout = packed.pack(packed.encode(rj.agent("orl"), cohort), cohort.run_of, 2, 8)[1]
+    encoded = packed.encode(rj.agent("orl"), cohort)
+    layout = packed.pack(encoded, packed.layout(encoded, cohort.run_of, 2, 8)[0])[1]
     assert layout.scored.sum() == length.sum()
     assert layout.scored.size < length.max() * len(length) / 20
 

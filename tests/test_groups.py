@@ -28,16 +28,15 @@ def log_marginal(y, sigma, effect_sd):
     return scipy.stats.multivariate_normal(cov=covariance).logpdf(y) - sigma**2 / 2
 
 
-@pytest.mark.parametrize(("difference", "error"), [(0, 0.1), (0.4, 0.1), (0.7, 0.35)])
-def test_bayes_factors_match_the_exact_ones(difference, error):
-    """The last is near 9, where few draws lie near 0, and the Monte Carlo error alone is a tenth."""
-    (y, fit), sigmas = study(difference, draws=3000), np.linspace(0.01, 2, 80)
+@pytest.mark.parametrize("difference", [0, 0.7, 0.85])
+def test_bayes_factors_match_the_exact_ones(difference):
+    (y, fit), sigmas = study(difference), np.linspace(0.01, 2, 80)
     none = np.logaddexp.reduce([log_marginal(y, sigma, 0) for sigma in sigmas])
     row = fit.contrasts().query("quantity == 'difference'").iloc[0]
     assert row["level"] == "ill - well"
     for name, scale in {"bf10": 0.7, "bf10_narrow": 0.35, "bf10_wide": 1.4}.items():
         some = np.logaddexp.reduce([log_marginal(y, sigma, scale * sigma) for sigma in sigmas])
-        assert row[name] == pytest.approx(np.exp(some - none), rel=error), name
+        assert row[name] == pytest.approx(np.exp(some - none), rel=0.1), name
     assert row["d"] == pytest.approx(float((fit.variable("effect") / fit.variable("sigma")).mean()), abs=1e-4)
 
 

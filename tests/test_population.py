@@ -40,7 +40,7 @@ def test_draws_density_and_conditionals_are_one_normal(sessions):
     group, effects = random_group(rng, 2, sessions, size), rng.normal(size=(sessions, 1, 2))
     population = Population.of(effects, np.array([0, 1]))
     latent = population.draw(group, rng.normal(size=(sessions, size, 1, 2)))
-    given = jax.jit(lambda group: population.given_other_sessions(group, group.precision(), latent, 0))(group)
+    given = jax.jit(lambda group: population.given_rest(group, group.precision(), latent, 0, slice(0, size)))(group)
     density = jax.jit(population.log_density)(group, latent)
     for person in (0, 1):
         mean = (group.coefficients[0, :sessions] + effects[..., person] * group.coefficients[0, -1]).ravel()

@@ -126,16 +126,6 @@ def test_net_outcomes_do_not_serve_every_model():
     assert require_gain_and_loss(rj.read(CASES / "payoffs/x4.csv"), "ev") is None
 
 
-@pytest.mark.parametrize(
-    ("file", "why"), [("pebl_three_colours", "kinds"), ("inquisit_auto_two_sittings", "automatic")]
-)
-def test_no_model_takes_colours_or_typed_pumps(file, why):
-    with pytest.raises(rj.InputError, match=why):
-        rj.fit("par4", CASES / f"columns/{file}.csv")
-    with pytest.raises(rj.InputError, match=why):
-        rj.simulate("par4", like=CASES / f"columns/{file}.csv")
-
-
 def test_a_stray_cell_in_the_far_corner():
     tracemalloc.start()
     try:

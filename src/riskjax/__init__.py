@@ -12,15 +12,18 @@ from riskjax.writable import Writable
 if TYPE_CHECKING:
     from riskjax import agents, io, parameters, tasks, wfpt
     from riskjax.agents import Agent
-    from riskjax.agents.catalogue import agent
+    from riskjax.agents.catalogue import agent, joint
     from riskjax.agents.variants import variant
     from riskjax.analysis import thesis
+    from riskjax.analysis.across_tasks import cross_task
+    from riskjax.analysis.bids import events
     from riskjax.analysis.comparison import compare
     from riskjax.analysis.evaluation import log_likelihood, scores
     from riskjax.analysis.exports import wide
     from riskjax.analysis.latents import latents
     from riskjax.analysis.modes import map_estimates
     from riskjax.analysis.new_people import score_new
+    from riskjax.analysis.planning import power
     from riskjax.analysis.predictive import predictive
     from riskjax.analysis.prior_sensitivity import sensitivity
     from riskjax.analysis.recovery import recover
@@ -43,8 +46,11 @@ __all__ = [
     "agent",
     "agents",
     "compare",
+    "cross_task",
+    "events",
     "fit",
     "io",
+    "joint",
     "latents",
     "load",
     "log_likelihood",
@@ -52,6 +58,7 @@ __all__ = [
     "numpyro_model",
     "parameters",
     "plots",
+    "power",
     "predictive",
     "read",
     "recover",
@@ -78,12 +85,16 @@ _HOMES = {
     "InputError": "errors",
     "agent": "agents.catalogue",
     "compare": "analysis.comparison",
+    "cross_task": "analysis.across_tasks",
+    "events": "analysis.bids",
     "fit": "fitting.call",
+    "joint": "agents.catalogue",
     "latents": "analysis.latents",
     "load": "fitting.result",
     "log_likelihood": "analysis.evaluation",
     "map_estimates": "analysis.modes",
     "numpyro_model": "fitting.call",
+    "power": "analysis.planning",
     "predictive": "analysis.predictive",
     "read": "io",
     "recover": "analysis.recovery",
@@ -101,7 +112,11 @@ def _write(result: Any, folder: Any, **options: bool) -> None:
     import_module("riskjax.report.outputs").write(result, folder, **options)
 
 
-Writable.writer = _write
+def _predict(fit: Any) -> None:
+    import_module("riskjax.analysis.predictive").kept(fit)
+
+
+Writable.writer, Writable.predictor = _write, _predict
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """A cohort: everyone's trials of one task, as a checked and tidy table."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,8 @@ from riskjax.errors import InputError, listing
 KEYS = ["subject", "session"]
 # The column of a cohort that was read group by group. The first to appear is the reference.
 GROUP = "group"
+# The column of a cohort of several tasks.
+TASK = "task"
 # A saved fit keeps a cohort's notes, so these two are how it remembers what the reader did.
 NET_ONLY = "With net outcomes only, a card has a gain or a loss: unfit for ev and vse."
 _RESCALED = re.compile(r"Payoffs were .*, and were multiplied by (\S+)\.")
@@ -24,12 +26,29 @@ def _stage(label: Any) -> int:
     return next((stage for words, stage in _STAGES.items() if re.match(f"(ses-)?({words})", str(label), re.I)), 0)
 
 
+def stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The rows of several tasks. Where a task lacks a column, it is NaN or, for text, empty."""
+    whole = pd.concat([table.assign(**{TASK: task}) for task, table in tables.items()], ignore_index=True)
+    texts = [name for name in whole if whole[name].dtype.kind not in "fiub" and name not in KEYS]
+    return whole.astype(dict.fromkeys(texts, object)).fillna(dict.fromkeys(texts, ""))
+
+
+def unstacked(columns: Mapping[str, np.ndarray], task: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """One task's own columns again, and its rows."""
+    rows, own = np.flatnonzero(columns[TASK] == task), {}
+    for name, values in ((name, values[rows]) for name, values in columns.items() if name != TASK):
+        floats = values.dtype.kind == "f"
+        if not (np.isnan(values) if floats else values == "").all():
+            own[name] = values.astype(int) if floats and (values % 1 == 0).all() else values
+    return own, rows
+
+
 @dataclass(frozen=True, eq=False)
 class Cohort:
     """What `riskjax.read` and `riskjax.simulate` return.
 
     Attributes:
-        task: "igt", "play_pass", "bart" or "three_bag".
+        task: "igt", "play_pass", "bart" or "three_bag"; or several, as in "igt+bart", with a column `task`.
         trials: The rows of each person's session are adjacent and in the order played, under a plain range
             index. The columns are `subject` (text), `session`, `trial`, the task's own and, for data
             that were read, the `file` and `row` that each came from.
@@ -82,6 +101,27 @@ class Cohort:
         session = pd.Index(self.sessions).get_indexer(pd.Index(self.runs["session"]))
         table[session, pd.factorize(self.runs["subject"])[0]] = np.arange(len(self.runs))
         return table
+
+    @cached_property
+    def parts(self) -> dict[str, "Cohort"]:
+        """A cohort for each task, of the people who did it."""
+        if "+" not in self.task:
+            return {self.task: self}
+        columns = {str(name): column.to_numpy() for name, column in self.trials.items()}
+        tables = {task: pd.DataFrame(unstacked(columns, task)[0]) for task in self.task.split("+")}
+        if missing := [task for task, table in tables.items() if table.empty]:
+            raise InputError(f"None of these people and sessions has the {missing[0]} task. Fit the other task alone.")
+        return {
+            task: Cohort(task, table, self.notes, self.excluded, tuple(self.sessions)) for task, table in tables.items()
+        }
+
+    def rows_of_task(self, task: str) -> np.ndarray:
+        """Where the rows of `parts[task]` are in `trials`."""
+        return np.flatnonzero(self.trials[TASK] == task) if "+" in self.task else np.arange(len(self.trials))
+
+    def runs_of_task(self, task: str) -> np.ndarray:
+        """Where the runs of `parts[task]` are in `runs`."""
+        return np.unique(self.run_of_row[self.rows_of_task(task)])
 
     @property
     def rescaled(self) -> list[float]:

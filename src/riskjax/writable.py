@@ -1,4 +1,4 @@
-"""The `write` method that all results share."""
+"""How results reach the layers above them, to be written."""
 
 from collections.abc import Callable
 from os import PathLike
@@ -6,9 +6,10 @@ from typing import ClassVar
 
 
 class Writable:
-    """Reports are built on results, so a result cannot import one. The package sets `writer` to join the two."""
+    """Reports and predictions are built on results, so a result cannot import them. The package sets these two."""
 
     writer: ClassVar[Callable[..., None]]
+    predictor: ClassVar[Callable[..., object]]
 
     def write(self, folder: str | PathLike, *, overwrite: bool = False, figures: bool = False) -> None:
         """Write what the command of the same analysis writes: its tables, diagnostics, saved fits and report.

@@ -21,8 +21,8 @@ class Agent:
 
     Attributes:
         start: parameters -> the state before the first trial: any pytree, best a dict of named arrays.
-        policy: (parameters, state, trial) -> `Softmax`, `Logistic`, `Pumping` or `Diffusion`. It may read only what the
-            trial shows before the choice.
+        policy: (parameters, state, trial) -> `Softmax`, `Logistic`, `Pumping`, `Intending` or `Diffusion`. It may read
+            only what the trial shows before the choice.
         update: (parameters, state, trial) -> the state after the trial's outcome.
         before, after: (parameters, state, trial) -> a dict of named latent values that exist before the
             choice, or only after its outcome. Both get the state from before the trial.
@@ -34,6 +34,7 @@ class Agent:
         switches: Fixed values that the functions read as they do parameters. Agents that differ only in
             these share their compiled programs.
         needs_gain_and_loss: Whether it weighs a card's gain and loss apart, so that net outcomes will not do.
+        needs_ceiling: Whether it reads a balloon's `ceiling` or `pop_rate`. Unless set, the pops give them.
         typical_r, typical_source: The correlations, by pair of names, that go with the parameters' `typical` values,
             and the cohort that all those describe.
         options: What `riskjax.agent` was given to make this agent; saved with a fit.
@@ -55,6 +56,7 @@ class Agent:
     summary: str = field(default="", compare=False)
     paper: str = field(default="", compare=False)
     needs_gain_and_loss: bool = field(default=False, compare=False)
+    needs_ceiling: bool = field(default=False, compare=False)
     typical_r: Mapping[tuple[str, str], float] = field(default_factory=dict, compare=False)
     typical_source: str = field(default="", compare=False)
 
@@ -64,6 +66,11 @@ class Agent:
     @property
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
+
+    @property
+    def parts(self) -> tuple["Agent", ...]:
+        """The agent of each task. Only a joint model has several."""
+        return (self,)
 
     @property
     def program(self) -> "Agent":

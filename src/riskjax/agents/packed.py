@@ -14,6 +14,8 @@ from jax import Array
 
 from riskjax.agents import scans
 from riskjax.agents.agent import Agent
+from riskjax.agents.joint import by_task
+from riskjax.arrays import spans
 from riskjax.cohort import Cohort
 from riskjax.errors import InputError
 from riskjax.tasks.igt import require_gain_and_loss
@@ -27,17 +29,34 @@ class Encoded(NamedTuple):
     row: np.ndarray
     scored: np.ndarray
 
+    @property
+    def parts(self) -> list["Encoded"]:
+        """Of each task. Those of a joint model lie end to end, with a plain tuple of their `trials`."""
+        each = self.trials if type(self.trials) is tuple else (self.trials,)
+        cuts = spans(len(trials.choice) for trials in each)
+        return [Encoded(trials, *(part[cut] for part in self[1:])) for trials, cut in zip(each, cuts, strict=True)]
+
+    @property
+    def rt(self) -> np.ndarray:
+        """Each trial's time, which is infinite in a task that has none."""
+        return np.concatenate([getattr(one.trials, "rt", np.full(len(one.run), np.inf)) for one in self.parts])
+
 
 def require_task(agent: Agent, cohort: Cohort) -> None:
     if cohort.task != agent.task.name:
         raise InputError(
             f"{agent.name} is a model of the {agent.task.name} task, and these are {cohort.task} data. "
-            "`riskjax models` lists the models of each task."
+            f"`riskjax models` lists the models of each task{'. Give a file for each' * (len(agent.parts) > 1)}."
         )
 
 
 def encode(agent: Agent, cohort: Cohort) -> Encoded:
     require_task(agent, cohort)
+    if len(agent.parts) > 1:
+        parts = [encode(one, data) for one, data, _ in by_task(agent, cohort)]
+        rows = [cohort.rows_of_task(one.task.name)[own.row] for one, own in zip(agent.parts, parts, strict=True)]
+        row, scored = np.concatenate(rows), np.concatenate([own.scored for own in parts])
+        return Encoded(tuple(own.trials for own in parts), cohort.run_of_row[row], row, scored)
     if agent.needs_gain_and_loss:
         require_gain_and_loss(cohort, agent.name)
     trials, row = agent.task.encode(cohort)
@@ -96,15 +115,12 @@ def _fastest_width(longest: np.ndarray, chains: int, multiple: int) -> int:
     return min(widths, key=lambda width: longest[::width].sum() * (width * chains + 40))
 
 
-def pack(
-    encoded: Encoded, run_of: np.ndarray, chains: int | None, multiple: int
-) -> tuple[Chunks, Packed, np.ndarray, int]:
+def layout(encoded: Encoded, run_of: np.ndarray, chains: int | None, multiple: int) -> tuple[np.ndarray, np.ndarray]:
     """Lay out the runs `run_of` [session, person] (-1 for none) for `chains` at a time; None makes one block.
 
-    A block's width is a multiple of `multiple`. Also returns each person's slot, and the number of slots.
+    Returns the runs [session, block, column], in blocks whose width `multiple` divides, and each person's slot.
     """
-    people, run_length = run_of.shape[1], np.diff(np.searchsorted(encoded.run, np.arange(encoded.run[-1] + 2)))
-    needed = np.where(run_of >= 0, run_length[run_of], 0).max(axis=0)
+    people, needed = run_of.shape[1], np.append(np.bincount(encoded.run), 0)[run_of].max(axis=0)
     order = np.argsort(-needed, kind="stable")
     width = -(-people // multiple) * multiple
     if chains is not None and jax.default_backend() == "cpu":
@@ -113,18 +129,24 @@ def pack(
         # A GPU wants one block, unless a few long sessions would pad everyone else many times over.
         while width > multiple and needed[order][::width].sum() * width > 4 * needed.sum():
             width = -(-width // (2 * multiple)) * multiple
-    blocks = -(-people // width)
+    blocks, rank = -(-people // width), np.argsort(order)
     runs = np.pad(run_of[:, order], ((0, 0), (0, blocks * width - people)), constant_values=-1)
-    runs = runs.reshape(-1, blocks, width)
-    length, opening = np.where(runs >= 0, run_length[runs], 0), (np.cumsum(run_length) - run_length)[runs]
+    return runs.reshape(-1, blocks, width), rank % width * blocks + rank // width
+
+
+def pack(encoded: Encoded, runs: np.ndarray) -> tuple[Chunks, Packed]:
+    """One task's trials, for the runs of a `layout`."""
+    run_length, blocks = np.bincount(encoded.run, minlength=runs.max() + 1), runs.shape[1]
+    length = np.where(runs >= 0, run_length[runs], 0)
+    opening = np.where(length > 0, (np.cumsum(run_length) - run_length)[runs], 0)
 
     longest = length.max(axis=2)
     # Any few people of a cohort get arrays of one shape, and so share a compiled program.
-    few = people <= 32 and (run_of >= 0).sum() < len(run_length)
+    few = runs[0].size <= 32 and (runs >= 0).sum() < len(run_length)
     room = np.full_like(longest, run_length.max()) if few else longest
     size = min((100, 50, 20), key=lambda size: (-(-room // size) * (size + 2)).sum())
     counts = -(-longest // size)
-    block, part = np.zeros((2, len(runs), rounded_up(int((-(-room // size)).sum(axis=1).max()))), np.int32)
+    block, part = np.zeros((2, len(runs), rounded_up(int((-(-room // size)).sum(axis=1).max()) or 1)), np.int32)
     for session, count in enumerate(counts):
         used = np.repeat(np.arange(blocks), count)
         block[session, : len(used)] = used
@@ -138,9 +160,7 @@ def pack(
     scored = (position < length) & in_use[..., None, None] & encoded.scored[source]
     trials = jax.tree.map(lambda x: x[source].astype(jax.dtypes.canonicalize_dtype(x.dtype)), encoded.trials)
 
-    rank = np.argsort(order)
-    chunks = Chunks(block, part == 0, counts.sum(axis=1).astype(np.int32))
-    return chunks, Packed(trials, scored), rank % width * blocks + rank // width, width * blocks
+    return Chunks(block, part == 0, counts.sum(axis=1).astype(np.int32)), Packed(trials, scored)
 
 
 def log_likelihood(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.special import log_ndtr
 
 from riskjax import wfpt
 from riskjax.tasks import decks
@@ -79,7 +80,7 @@ class Pumping(NamedTuple):
 
     def probability(self, trial: Any) -> Array:
         """Of pumping, at the last decision made."""
-        return jax.nn.sigmoid(self.logit(trial.total + trial.collected))
+        return jax.nn.sigmoid(self.logit(trial.reached + trial.collected))
 
     def sample(self, key: Array, trial: Any) -> Any:
         level, going, pumps = jax.random.uniform(key), jnp.ones(()), jnp.int32(0)
@@ -87,6 +88,39 @@ class Pumping(NamedTuple):
             going *= jax.nn.sigmoid(self.logit(trial.number + offset))
             pumps += level < going
         return trial._replace(choice=pumps)
+
+
+class Intending(NamedTuple):
+    """For the classic BART: a number of pumps is drawn beforehand from a normal that is cut at 0, and is rounded."""
+
+    mean: Array
+    sd: Array
+
+    def _edge(self, pumps: Array) -> Array:
+        return (jnp.maximum(pumps - 0.5, 0) - self.mean) / self.sd
+
+    def _between(self, low: Array, high: Array) -> Array:
+        """The log of a standard normal's mass, taken in the lower tail, where it is accurate."""
+        flip = low + high > 0
+        outer, inner = log_ndtr(jnp.where(flip, -high, low)), log_ndtr(jnp.where(flip, -low, high))
+        return inner + jnp.log(-jnp.expm1(outer - inner))
+
+    def logit(self, j: Array) -> Array:
+        """The log-odds of going on at decision `j`."""
+        return log_ndtr(-self._edge(j)) - self._between(self._edge(j - 1), self._edge(j))
+
+    def log_prob(self, trial: Any) -> Array:
+        # A balloon's stretches telescope, so only its last is scored, and for the whole of it.
+        low = self._edge(trial.reached)
+        high = jnp.where(trial.collected == 1, self._edge(trial.reached + 1), jnp.abs(low) + 30)
+        return jnp.where(trial.ends, self._between(low, high) - log_ndtr(self.mean / self.sd), 0)
+
+    def probability(self, trial: Any) -> Array:
+        return Pumping(self.logit).probability(trial)
+
+    def sample(self, key: Array, trial: Any) -> Any:
+        going = log_ndtr(-self._edge(trial.number - 1 + jnp.arange(STRETCH + 1)))
+        return trial._replace(choice=(jnp.log(jax.random.uniform(key)) < going[1:] - going[0]).sum(dtype=jnp.int32))
 
 
 class Diffusion(NamedTuple):

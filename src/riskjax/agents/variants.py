@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 
 from riskjax.agents.agent import Agent, Rule
-from riskjax.agents.policies import Logistic, Pumping, Softmax
+from riskjax.agents.offers import play_pass
+from riskjax.agents.policies import Intending, Logistic, Pumping, Softmax
 from riskjax.errors import InputError
 from riskjax.parameters import bounded, positive
 
@@ -37,7 +38,7 @@ def _with_logits(policy: Any, of_two: Callable[[Array], Array], of_decks: Callab
         return Softmax(of_decks())
     if isinstance(policy, Logistic):
         return Logistic(of_two(policy.logit))
-    if isinstance(policy, Pumping):
+    if isinstance(policy, Pumping | Intending):
         return Pumping(lambda number: of_two(policy.logit(number)))
     raise InputError("A lapse or a temperature needs a policy of choices alone: Softmax, Logistic or Pumping.")
 
@@ -73,6 +74,8 @@ class _Lapsing:
 
 
 def _added(agent: Agent, change: str) -> tuple[Agent, str]:
+    if change == "play_pass":
+        return play_pass(agent), "a choice to play or pass"
     parameter = ADDED[change]
     if agent.timed or parameter.name in (*agent.names, *agent.switches):
         reason = "scores times as well as choices" if agent.timed else f"has a {parameter.name} already"
@@ -109,14 +112,23 @@ def variant(agent: Agent, *changes: str) -> Agent:
     """The agent with each change made in turn. A built-in model also takes them in its name, as in "orl:k=0.5:lapse".
 
     Args:
+        agent: A model of one task.
         changes: "k=0.5" fixes a natural value, which may be a bound. "a_pun=a_rew" ties the first to the second.
             "lapse" adds the chance of a uniformly random choice. "temperature" adds `beta`, a factor on the log-odds.
+            "play_pass" takes a model of the free-choice IGT to the task that offers a deck, and adds `bias`.
+
+    Example:
+        >>> rj.variant(rj.agent("orl"), "a_pun=a_rew", "lapse").names
+        ['a_rew', 'k', 'beta_f', 'beta_p', 'lapse']
     """
     for change in changes:
+        if len(agent.parts) > 1:
+            raise InputError(f"{agent.name} is a joint model. Change its parts, as in orl:k=0.5+par4.")
         name, equals, value = (part.strip() for part in change.partition("="))
-        if not equals and name not in ADDED:
+        if not equals and name not in (*ADDED, "play_pass"):
             raise InputError(
-                f"{agent.name} has no variant {change!r}. Give NAME=VALUE, NAME=OTHER_NAME, lapse or temperature."
+                f"{agent.name} has no variant {change!r}. "
+                "Give NAME=VALUE, NAME=OTHER_NAME, lapse, temperature or play_pass."
             )
         changed, words = _removed(agent, name, value) if equals else _added(agent, name)
         summary = f"{agent.summary or agent.name}, with {words}"

@@ -67,7 +67,7 @@ class Checkpoint:
             return make(self.sampling)
         last_round = self.folder / f"{self.name}{files.LAST_ROUND}"
         fit, more = make(self.sampling | {"checkpoint": last_round})
-        fit.save(self.file, overwrite=True)
+        storage.save(fit.draws, self.file, overwrite=True)
         last_round.unlink(missing_ok=True)
         return fit, more
 

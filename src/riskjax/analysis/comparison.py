@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,13 @@ from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
 from riskjax.analysis.checkpoints import Checkpoint
 from riskjax.analysis.criteria import CRITERIA
+from riskjax.analysis.frequencies import select
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, listing
 from riskjax.fitting import call, storage
 from riskjax.fitting.result import Fit
 from riskjax.fitting.settings import Settings
+from riskjax.fitting.setup import paired
 from riskjax.inference.progress import progress_bar
 from riskjax.inference.target import IMPOSSIBLE
 from riskjax.io import read
@@ -66,6 +68,23 @@ class Comparison(Writable):
         best = pd.Categorical(scores.idxmax(axis=1), list(self.settings))
         sessions = self.pointwise.get("session", pd.Series("all", scores.index))
         return pd.crosstab(best, sessions, dropna=False).rename_axis(index="model", columns=None).reset_index()
+
+    @cached_property
+    def _selection(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        # BPIC is a deviance. A person has one model, in all their sessions.
+        evidence = self.pointwise.groupby("subject", sort=False)[list(self.settings)].sum()
+        return select(evidence / (1 if CRITERIA[self.method].sign > 0 else -2))
+
+    @property
+    def frequencies(self) -> pd.DataFrame:
+        """The share of the population that each model describes, with its 95% interval, and the (protected)
+        probability that it is the most frequent. `omnibus_risk` is the chance that all are equally frequent."""
+        return self._selection[0].copy()
+
+    @property
+    def probabilities(self) -> pd.DataFrame:
+        """Each person's probability of each model, given those frequencies."""
+        return self._selection[1].copy()
 
     @property
     def converged(self) -> bool:
@@ -231,7 +250,8 @@ def compare(
     """Fit several models to the same data and rank them.
 
     Args:
-        models: Names or agents; "plum:all" stands for the 32 variants. Or finished fits, with no `data`.
+        models: Names or agents; "plum:all" stands for the 32 variants, and "all" for every built-in model of
+            choices that takes the data. Or finished fits, with no `data`.
         method: "held_out_people" (the default with pooling), "later_trials", "next_session", "bpic" (the
             default without) or "loo".
         pooling: By default "partial", and "none" for the three-bag task, as in the thesis.
@@ -242,6 +262,10 @@ def compare(
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
     entries: list[Any] = catalogue.expand(models)
+    if data is not None:
+        named = [one for one in entries if not isinstance(one, Fit) and one != "all"]
+        data = paired(named[0], data)[1] if named else read(data)
+        entries = catalogue.expand(entries, data)
     finished = bool(entries) and all(isinstance(entry, Fit) for entry in entries)
     if len(entries) < 2 or finished != (data is None):
         raise InputError("Give two or more models and the data, or two or more finished fits and no data.")

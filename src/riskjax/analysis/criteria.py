@@ -18,7 +18,7 @@ from riskjax.fitting import call, psis
 from riskjax.fitting.problem import fastest_times
 from riskjax.fitting.result import Fit
 from riskjax.fitting.setup import Setup
-from riskjax.tasks.task import place_in_group
+from riskjax.tasks.task import Rows, place_in_group
 
 LATER = 0.25
 
@@ -60,9 +60,7 @@ def _predicted(
     left unscored, by a rule that is the same for every model.
     """
     too_fast = (
-        np.zeros_like(encoded.scored)
-        if fastest is None
-        else encoded.scored & (encoded.trials.rt < fastest[encoded.run])
+        np.zeros_like(encoded.scored) if fastest is None else encoded.scored & (encoded.rt < fastest[encoded.run])
     )
     encoded = encoded._replace(scored=encoded.scored & ~too_fast)
     score = logsumexp(log_likelihoods(fit.agent, encoded, values).astype(float), axis=0) - np.log(values.shape[1])
@@ -71,7 +69,7 @@ def _predicted(
 
 
 def later_trials(setup: Setup, options: dict[str, Any], sampling: dict[str, Any]) -> tuple[Fit, pd.DataFrame]:
-    problem, run = setup.problem, setup.cohort.run_of_row
+    problem, run = setup.problem, Rows.of(setup.cohort).block
     later = (place_in_group(run) >= np.ceil((1 - LATER) * np.bincount(run))[run])[problem.encoded.row]
     earlier, held_out = (problem.encoded._replace(scored=problem.encoded.scored & part) for part in (~later, later))
     fastest = fastest_times(problem.agent, earlier)

@@ -11,14 +11,15 @@ import pandas as pd
 from riskjax.agents import catalogue, packed
 from riskjax.agents.agent import Agent
 from riskjax.agents.packed import Encoded
-from riskjax.cohort import KEYS, Cohort
+from riskjax.cohort import KEYS
 from riskjax.errors import InputError, listing
 from riskjax.fitting.problem import Problem, in_slots
+from riskjax.fitting.setup import paired
 from riskjax.inference.compilation import compiled, on_cpu
 from riskjax.inference.threads import in_parallel
 from riskjax.io import read, read_table
 from riskjax.population.definition import Group
-from riskjax.tasks import TASKS, ThreeBag
+from riskjax.tasks import TASKS, Battery, ThreeBag
 from riskjax.tasks.task import Rows
 
 
@@ -29,8 +30,12 @@ def scores(data: Any, *, by_balloon: bool = False, **settings: Any) -> pd.DataFr
     `by_balloon` gives a row for each balloon, with its M.
     """
     cohort = read(data)
-    shown = ThreeBag.settings_shown(cohort) if cohort.task == ThreeBag.name else {}
-    task, keys = TASKS[cohort.task].configured(shown | settings), cohort.runs[KEYS]
+    tasks, keys = [], cohort.runs[KEYS]
+    for (name, data), own in zip(
+        cohort.parts.items(), catalogue.shared_out([TASKS[name]() for name in cohort.parts], settings), strict=True
+    ):
+        tasks.append(TASKS[name].configured((ThreeBag.settings_shown(data) if name == ThreeBag.name else {}) | own))
+    task = Battery(tuple(tasks)) if len(tasks) > 1 else tasks[0]
     if not by_balloon:
         return keys.assign(**task.scores(Rows.of(cohort), len(keys)))
     if not isinstance(task, ThreeBag):
@@ -73,8 +78,9 @@ def parameter_values(agent: Agent, runs: pd.DataFrame, params: Any) -> np.ndarra
 
 
 @compiled()
-def _evaluate(target: Any, values: jax.Array) -> jax.Array:
-    return target.function(target.shared, target.columns, values, 0)
+def _evaluate(target: Any, values: jax.Array) -> Any:
+    pairs = zip(target.parts, target.spans, strict=True)
+    return sum(part.function(part.shared, part.columns, values[span], 0) for part, span in pairs)
 
 
 def log_likelihoods(agent: Agent, encoded: Encoded, values: np.ndarray) -> np.ndarray:
@@ -97,7 +103,6 @@ def log_likelihood(model: str | Agent, data: Any, params: Any) -> pd.DataFrame:
     `params` are on the natural scale: a dict for everyone, or a table with `subject`, perhaps `session`, and a
     column for each parameter. A table from `Fit.subjects` serves too, by its means.
     """
-    cohort: Cohort = read(data)
-    agent = catalogue.resolve(model, cohort)
+    agent, cohort = paired(model, data)
     encoded, values = packed.encode(agent, cohort), parameter_values(agent, cohort.runs, params)
     return cohort.runs[KEYS].assign(log_likelihood=log_likelihoods(agent, encoded, values[:, None])[0].astype(float))

@@ -25,6 +25,8 @@ def _log_marginals(
     fit: Fit, problem: Problem, request: Request, groups: Group, people: np.ndarray | None = None
 ) -> np.ndarray:
     chains = Chains(problem, request, blocked.chains_in_superchain(problem, request), people, group_known=True)
+    if len(fit.agent.parts) > 1:  # A fit does not keep the likelihood of each task, which draws need to be learnt from.
+        return marginal.log_marginals(chains, groups)
     chosen, runs = drawn.spaced(fit, 400), problem.run_of[:, slice(None) if people is None else people]
     latent, likelihood = (
         drawn.latent(fit, drawn.natural(fit, chosen)),

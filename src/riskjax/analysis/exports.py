@@ -2,20 +2,22 @@
 
 import pandas as pd
 
-from riskjax.cohort import KEYS
+from riskjax.agents.agent import Agent
+from riskjax.cohort import KEYS, Cohort
 from riskjax.fitting import call
 from riskjax.fitting.result import Fit
+from riskjax.population.priors import Choice
 
 # In each superchain. Their means are good to about a twentieth of a posterior SD.
 DRAWS = 400
 
 
-def _without_labels(fit: Fit) -> Fit:
-    if "constant_data" not in fit.draws:
-        return fit
-    data, settings = fit.data.ungrouped(), fit.settings
-    setup = call.set_up(fit.agent, data, priors=settings["priors"], correlated=settings["correlated"])
-    return call.sample(setup, seed=settings["seed"], draws=min(settings["draws"], DRAWS), max_rounds=1, progress=False)
+def refit(fit: Fit, agent: Agent, data: Cohort, priors: Choice, draws: int) -> Fit:
+    """One short round, with no group or covariate."""
+    setup = call.set_up(agent, data.ungrouped(), priors=priors, correlated=fit.settings["correlated"])
+    return call.sample(
+        setup, seed=fit.settings["seed"], draws=min(fit.settings["draws"], draws), max_rounds=1, progress=False
+    )
 
 
 def wide(fit: Fit) -> pd.DataFrame:
@@ -25,7 +27,8 @@ def wide(fit: Fit) -> pd.DataFrame:
     again. The cohort is therefore fitted once more without it. With several sessions, a column that can change ends
     in its session's label, and is blank where that was missed.
     """
-    means = _without_labels(fit).subjects().query("has_data").pivot(index=KEYS, columns="parameter", values="mean")
+    blind = refit(fit, fit.agent, fit.data, fit.settings["priors"], DRAWS) if "constant_data" in fit.draws else fit
+    means = blind.subjects().query("has_data").pivot(index=KEYS, columns="parameter", values="mean")
     covariates = fit.covariates.set_index(KEYS).rename(columns={name: f"{name}_covariate" for name in fit.links})
     table, columns = covariates.join(means[list(fit.links)]), {}
     for name, column in table.items():

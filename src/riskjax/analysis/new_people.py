@@ -14,11 +14,10 @@ from riskjax.fitting import call
 from riskjax.fitting.problem import Problem
 from riskjax.fitting.result import Fit
 from riskjax.parameters import normal
-from riskjax.population import correlations
 from riskjax.population.definition import Group
 
 
-def _predicted(fit: Fit, session: Any) -> tuple[np.ndarray, np.ndarray]:
+def _predicted(fit: Fit, session: Any) -> Group:
     """The mean and covariance of a new member of the fit's cohort."""
     sessions = fit.settings["sessions"]
     if not fit.pooled:
@@ -34,18 +33,13 @@ def _predicted(fit: Fit, session: Any) -> tuple[np.ndarray, np.ndarray]:
     covariance = np.cov(means, ddof=0) + np.tensordot(
         population.member.mean(axis=1), (factor @ factor.mT).mean(axis=0), 1
     )
-    return means.mean(axis=1), covariance
+    return Group.of_moments(means.mean(axis=1), covariance)
 
 
-def _shipped(agent: Agent) -> tuple[np.ndarray, np.ndarray]:
+def _shipped(agent: Agent) -> Group:
     if not agent.typical_source or ":" in agent.name:
         raise InputError(f"{agent.name} has no population from real people. Give a fit of your own cohort instead.")
-    truth = simulation.population_values(agent)
-    mean, sd, size = truth.by_parameter["mu"].to_numpy(), truth.by_parameter["sigma"].to_numpy(), len(agent.names)
-    factor = sd[:, None] * correlations.from_values(
-        np.array([*truth.parameter_r.values()]), size, correlations.pairs(size)
-    )
-    return mean, factor @ factor.T
+    return simulation.as_group(simulation.population_values(agent))
 
 
 def score_new(fit: Fit | str | Agent, data: Any, *, session: Any = None, **sampling: Any) -> pd.DataFrame:
@@ -58,11 +52,8 @@ def score_new(fit: Fit | str | Agent, data: Any, *, session: Any = None, **sampl
         **sampling: As for `fit`. `converged` is by the rule that fits use.
     """
     agent = fit.agent if isinstance(fit, Fit) else catalogue.resolve(fit)
-    mean, covariance = _predicted(fit, session) if isinstance(fit, Fit) else _shipped(agent)
-    sd = np.sqrt(np.diag(covariance))
-    norms = Group.independent(mean[None], sd[None, None])._replace(
-        correlation=np.linalg.cholesky(covariance) / sd[:, None]
-    )
+    norms = _predicted(fit, session) if isinstance(fit, Fit) else _shipped(agent)
+    mean, sd = norms.coefficients[0], norms.sigma[0, 0]
     priors = {name: {"unpooled": normal(*pair)} for name, *pair in zip(agent.names, mean, sd, strict=True)}
     setup = call.set_up(agent, data, pooling="none", priors=priors)
     # The population's own links apply, and not those of a person who is fitted alone.

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from riskjax.agents import packed
 from riskjax.analysis import drawn, simulation
@@ -13,6 +14,7 @@ from riskjax.cohort import KEYS
 from riskjax.errors import InputError, require_counts
 from riskjax.fitting.result import Fit
 from riskjax.inference.seeds import generator, keys
+from riskjax.inference.target import CHAINS
 from riskjax.inference.threads import in_parallel, numpy_threads
 from riskjax.population.covariates import label
 from riskjax.tasks.task import Rows, Statistic, mean_by
@@ -79,8 +81,48 @@ def predictive(fit: Fit, *, draws: int = 200, block: int = 20, by: str | None = 
     """Simulate the cohort once from each of `draws` posterior draws.
 
     For the IGT the curves are deck shares, win-stay and lose-shift in blocks of `block` trials. For the BART
-    they are pumps, pops and earnings by balloon. `by` names a factor of the fit, whose levels each get curves.
+    they are pumps, pops and earnings by balloon.
+
+    Args:
+        fit: Any fit.
+        draws: How many simulations.
+        block: The IGT's trials in a block.
+        by: A factor of the fit, whose levels each get curves.
+        seed: For the simulations.
+
+    Example:
+        >>> curves, people = rj.predictive(fit, draws=20)
+        >>> people["score"].unique().tolist()
+        ['good_decks', 'net_score']
     """
+    return _simulated(fit, draws, block, by, seed)[0]
+
+
+def kept(fit: Fit, by: str | None = None) -> Predictive:
+    """The report's check. Its simulated scores join the fit's draws, where ArviZ looks for them."""
+    # A large cohort's mean curves vary little, so it needs fewer simulations.
+    runs, each = len(fit.data.runs), min(max(5_000 // len(fit.data.runs), 10), 25)
+    check, scores = _simulated(fit, CHAINS * each, 20, by, fit.settings["seed"])
+    observed = dict(check.people.groupby("score", sort=False)["observed"].apply(np.array))
+    simulated = np.moveaxis(scores.reshape(CHAINS, each, -1, runs), 2, 0)
+    coords = {"chain": np.arange(CHAINS), "draw": drawn.spaced(fit, CHAINS * each)[:each], "run": np.arange(runs)}
+    names = [name.replace("/", "_") for name in observed]  # netCDF has no slash in a name.
+    predicted = xr.Dataset({name: (tuple(coords), one) for name, one in zip(names, simulated, strict=True)}, coords)
+    real = {
+        name: xr.DataArray(values, {"run": coords["run"]})
+        for name, values in zip(names, observed.values(), strict=True)
+    }
+    # A new tree, since other threads may be reading the old one.
+    groups = {
+        "/posterior_predictive": predicted,
+        "/observed_data": fit.draws["observed_data"].to_dataset().assign(real),
+    }
+    fit.draws = xr.DataTree.from_dict(fit.draws.to_dict() | groups)
+    return check
+
+
+def _simulated(fit: Fit, draws: int, block: int, by: str | None, seed: int) -> tuple[Predictive, np.ndarray]:
+    """Also the simulated scores [draw, score and run]."""
     require_counts(draws=draws, block=block)
     task, cohort, runs = fit.agent.task, fit.data, len(fit.data.runs)
     if by is not None and by not in fit.covariates.columns.drop(KEYS):
@@ -113,10 +155,14 @@ def predictive(fit: Fit, *, draws: int = 200, block: int = 20, by: str | None = 
     axes = [[one.name for one in observed], cohort.sessions, levels, range(1, length + 1)]
     by_x = pd.MultiIndex.from_product(axes, names=["statistic", "session", "group", "x"]).to_frame(index=False)
     by_x = by_x if by else by_x.drop(columns="group")
-    by_x = by_x.assign(x_name=observed[0].x_name, observed=curves(observed, 1)[0], **bands(simulated_curves))
+    by_x = by_x.assign(
+        x_name=by_x["statistic"].map({one.name: one.x_name for one in observed}),
+        observed=curves(observed, 1)[0],
+        **bands(simulated_curves),
+    )
     people = pd.concat([cohort.runs[KEYS].assign(score=name) for name in task.scores(real, runs)], ignore_index=True)
     people = people.assign(observed=scores(real, 1)[0], **bands(simulated_scores))
-    return Predictive(by_x.dropna(subset="observed").reset_index(drop=True), people)
+    return Predictive(by_x.dropna(subset="observed").reset_index(drop=True), people), simulated_scores
 
 
 def against_chance(fit: Fit) -> pd.DataFrame:

@@ -20,7 +20,6 @@ from riskjax.fitting import call
 from riskjax.inference.progress import progress_bar
 from riskjax.inference.seeds import generator
 from riskjax.inference.threads import in_parallel
-from riskjax.io import read
 from riskjax.writable import Writable
 
 # Larger studies fill every core alone, and several at once would fill the memory.
@@ -151,7 +150,7 @@ def recover(
     `sampling` takes `priors`, `correlated`, `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
     require_counts(studies=studies)
-    design, rng = None if like is None else read(like), generator(seed)
+    (model, design), rng = simulation.designed(model, like), generator(seed)
     runs = simulation.numbered_runs(people, sessions) if design is None else design.runs[KEYS]
     simulation.require_size(len(runs) * studies)
     agents = [catalogue.resolve(one, design) for one in [model, *catalogue.expand(against)]]

@@ -25,6 +25,7 @@ from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError
 from riskjax.fitting import call
 from riskjax.fitting.result import Fit
+from riskjax.fitting.setup import paired
 from riskjax.inference.seeds import generator
 from riskjax.io import read
 from riskjax.population.covariate_checks import refuse_missing_codes
@@ -90,6 +91,10 @@ class Retest(Writable):
     def __repr__(self) -> str:
         table = self.reliability.drop(columns=["measure", "interval"])
         return f"{table.to_string(index=False, float_format='{:.2f}'.format)}\n{self.verdict()}"
+
+
+def default_model(cohort: Cohort) -> str:
+    return "+".join(DEFAULT_MODELS[task] for task in cohort.parts)
 
 
 def _series(estimates: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.Series]]:
@@ -188,10 +193,10 @@ def retest(
         checkpoint: A folder that keeps each fit as it finishes, as for `compare`.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
     """
-    cohort, rng = read(data).select(exclude=exclude), generator(seed)
+    cohort, rng = (read(data) if model is None else paired(model, data)[1]).select(exclude=exclude), generator(seed)
     given = Joined(cohort, self_reports, "self-reports")
     reports = _self_reports(given)
-    sessions, agent = cohort.sessions, catalogue.resolve(model or DEFAULT_MODELS[cohort.task], cohort)
+    sessions, agent = cohort.sessions, catalogue.resolve(model or default_model(cohort), cohort)
     if len(sessions) < 2 or (cohort.run_of >= 0).sum(axis=1).min() < 2 or (cohort.run_of >= 0).sum(axis=0).max() < 2:
         raise InputError(
             f"Test-retest needs two or more sessions of several people, under the same ids; these data are {cohort!r}. "

@@ -10,17 +10,19 @@ import jax
 import numpy as np
 import pandas as pd
 
-from riskjax.agents import catalogue, packed, scans
+from riskjax.agents import catalogue, joint, packed, scans
 from riskjax.agents.agent import Agent
 from riskjax.analysis.evaluation import parameter_values
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, require_counts
+from riskjax.fitting.setup import paired
 from riskjax.inference.compilation import compiled, on_cpu
 from riskjax.inference.seeds import generator, keys
 from riskjax.inference.threads import in_parallel
-from riskjax.io import limits, read, read_table
+from riskjax.io import limits, read_table
 from riskjax.population import correlations
 from riskjax.population.definition import Group, Population
+from riskjax.tasks import battery
 from riskjax.tasks.task import Rows
 
 BATCH = 256
@@ -57,11 +59,16 @@ def play(
 
     They are played in batches of one size, and of few lengths, so that compiled programs are used again.
     """
+    if len(agent.parts) > 1:
+        found = {}
+        for task, (one, span) in enumerate(zip(agent.parts, joint.parameter_spans(agent), strict=True)):
+            runs, own = np.flatnonzero(schedules.done[which, task]), seed + np.array([task, 0], np.uint32)
+            rows = play(one, own, values[span, runs], schedules.each[task], which[runs], times=times)
+            found[one.task.name] = rows._replace(run=runs[rows.run])
+        return battery.merged(found)
     longest, batch = agent.task.steps(schedules), BATCH if on_cpu() else 16 * BATCH
     steps = -(-longest // 20) * 20 if longest <= 120 else packed.rounded_up(longest)
-    schedules = jax.tree.map(
-        lambda part: part[which].astype(jax.dtypes.canonicalize_dtype(part.dtype), copy=False), schedules
-    )
+    schedules = chosen(schedules, which)
 
     def batch_from(first: int) -> tuple[Any, np.ndarray]:
         runs = np.arange(first, first + batch)
@@ -147,18 +154,23 @@ def population_values(
     )
 
 
-def draw_people(rng: np.random.Generator, agent: Agent, truth: Truth, runs: pd.DataFrame) -> np.ndarray:
-    """Natural values [parameter, run]. Every pair of sessions has the same correlation."""
-    (session, labels), (person, ids) = pd.factorize(runs["session"]), pd.factorize(runs["subject"])
-    sessions, size, (mu, sigma, r) = len(labels), len(agent.names), truth.by_parameter.to_numpy().T
+def as_group(truth: Truth, sessions: int = 1) -> Group:
+    """Every pair of sessions has the same correlation."""
+    mu, sigma, r = truth.by_parameter.to_numpy().T
     if r.min() * (sessions - 1) < -1:
         raise InputError(f"{sessions} sessions cannot all correlate at {r.min():g}. Raise retest_r.")
-    group = Group(
+    return Group(
         np.tile(mu, (sessions, 1)),
         np.tile(sigma, (1, sessions, 1)),
         correlations.from_values(r[:, None], sessions, correlations.pairs(sessions)),
-        correlations.from_values(np.array(list(truth.parameter_r.values())), size, correlations.pairs(size)),
+        correlations.from_values(np.array(list(truth.parameter_r.values())), len(mu), correlations.pairs(len(mu))),
     )
+
+
+def draw_people(rng: np.random.Generator, agent: Agent, truth: Truth, runs: pd.DataFrame) -> np.ndarray:
+    """Natural values [parameter, run]."""
+    (session, labels), (person, ids) = pd.factorize(runs["session"]), pd.factorize(runs["subject"])
+    sessions, size, group = len(labels), len(agent.names), as_group(truth, len(labels))
     noise = rng.normal(size=(sessions, size, 1, len(ids)))
     latent = Population.plain(len(ids), sessions).draw(group.map(lambda part: part[None]), noise)[session, :, 0, person]
     return np.array([parameter.link(values) for parameter, values in zip(agent.parameters, latent.T, strict=True)])
@@ -187,6 +199,16 @@ def numbered_runs(people: int, sessions: int) -> pd.DataFrame:
     return pd.MultiIndex.from_product([ids, range(1, sessions + 1)], names=KEYS).to_frame(index=False)
 
 
+def chosen(schedules: Any, runs: np.ndarray) -> Any:
+    return jax.tree.map(
+        lambda part: part[runs].astype(jax.dtypes.canonicalize_dtype(part.dtype), copy=False), schedules
+    )
+
+
+def designed(model: str | Agent, like: Any) -> tuple[Agent, Cohort | None]:
+    return (catalogue.resolve(model), None) if like is None else paired(model, like)
+
+
 def simulate(
     model: str | Agent,
     *,
@@ -213,12 +235,10 @@ def simulate(
             cohort's, or are 0 with `correlated=False`.
         like: Real data whose people, sessions and schedules to use, in place of `people` and `sessions`.
     """
-    design = None if like is None else read(like)
-    agent, rng = catalogue.resolve(model, design), generator(seed)
+    (agent, design), rng = designed(model, like), generator(seed)
     if params is not None and any(given is not None for given in (mu, sigma, retest_r, parameter_r)):
         raise InputError("Give either params, or a population to draw them from (mu, sigma, retest_r).")
     if design is not None:
-        packed.require_task(agent, design)
         runs = design.runs[KEYS]
     elif params is not None and not isinstance(params, Mapping | pd.Series):
         table = read_table(params)

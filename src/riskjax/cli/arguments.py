@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from riskjax.cli import reading
-from riskjax.cli.values import pair, pair_of_parameters, pairs
+from riskjax.cli.values import counts, pair, pair_of_parameters, pairs
 from riskjax.version import __version__
 
 METHODS = ("held_out_people", "later_trials", "next_session", "bpic", "loo")
@@ -34,11 +34,15 @@ def _sampling(command: argparse.ArgumentParser, *, pooling: bool = True, prior: 
         pairs(group, "--prior", "PARAMETER.PART=PRIOR", "as in 'k.sigma=HalfNormal(0.5)'", pair)
 
 
+def _figures(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--figures", action="store_true", help="also write each of the report's figures as a PDF")
+
+
 def _study(command: argparse.ArgumentParser) -> None:
     """What `fit`, `compare` and `retest` share."""
     reading.add_options(command, groups=True)
     _output(command)
-    command.add_argument("--figures", action="store_true", help="also write each of the report's figures as a PDF")
+    _figures(command)
     group = command.add_argument_group("groups and covariates")
     text = "as in '~ group + age', or 'k ~ age' for one parameter; repeatable"
     group.add_argument("--formula", action="append", help=text)
@@ -74,11 +78,15 @@ def parser() -> argparse.ArgumentParser:
     _output(demo, text="the folder for the results (default riskjax-demo)")
 
     fit = add("fit", "fit a model to a cohort")
-    text = "one that `riskjax models` lists, or FILE.py:NAME; changes may follow, as in orl:k=0.5:lapse"
+    text = (
+        "one that `riskjax models` lists, or FILE.py:NAME; changes may follow, as in orl:k=0.5:lapse; orl+par4 is joint"
+    )
     fit.add_argument("model", metavar="MODEL", help=text)
     _study(fit)
     _sampling(fit)
     fit.add_argument("--latents", action="store_true", help="also write trial-by-trial values, as latents.csv")
+    fit.add_argument("--events", action="store_true", help="also write them for each decision, as BIDS events")
+    fit.add_argument("--long-draws", action="store_true", help="also write every draw, a row each, as draws.csv")
 
     retest = add("retest", "run the four test-retest models on two or more sessions")
     retest.add_argument("--model", help="default orl, orl_play_pass, par4 or plum, by task")
@@ -88,7 +96,9 @@ def parser() -> argparse.ArgumentParser:
     _sampling(retest, pooling=False)
 
     compare = add("compare", "rank models on the same data")
-    compare.add_argument("models", metavar="MODEL,MODEL,...", help="plum:all stands for the 32 variants")
+    compare.add_argument(
+        "models", metavar="MODEL,MODEL,...", help="all is every model that suits; plum:all, the 32 variants"
+    )
     compare.add_argument("--method", choices=METHODS, help="default held_out_people; without pooling, bpic")
     _study(compare)
     _sampling(compare)
@@ -115,6 +125,19 @@ def parser() -> argparse.ArgumentParser:
     recover.add_argument("--against", metavar="MODEL,...", help="rivals, for a table of model confusion")
     _output(recover)
     _sampling(recover, prior=False)
+
+    power = add("power", "find the chance that a planned study shows an effect")
+    power.add_argument("model", metavar="MODEL", nargs="?", help="for its default population")
+    power.add_argument("--pilot", metavar="FIT", help="a saved fit, for its model, population and task")
+    pairs(power, "--effect", "PARAMETER=D", "the true difference between two groups, in latent SDs")
+    pairs(power, "--correlation", "PARAMETER=R", "in its place, the true correlation with a measure")
+    text = "in each group, or in all for a correlation (default 16,32,64,128)"
+    power.add_argument("--people", type=counts, metavar="N,N,...", help=text)
+    power.add_argument("--trials", type=counts, metavar="N,N,...", help="or balloons; by default the task's")
+    pairs(power, "--prior", "PARAMETER.PART=PRIOR", "as in 'k.effect=Normal(0, 0.5)'", pair)
+    reading.add_settings(power)
+    _output(power)
+    _figures(power)
 
     add("models", "list the models and their parameters")
     return top

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import riskjax as rj
 from riskjax.cli import reading, unfinished
 from riskjax.cli.naming import agent as _agent
+from riskjax.cli.values import settings
 from riskjax.errors import InputError
 from riskjax.io import files, write_csv
 
@@ -33,7 +34,7 @@ def _population(arguments: Namespace) -> dict[str, Any]:
     options = _given(arguments, "pooling", "correlated", "priors")
     changes: dict[str, dict[str, str]] = {}
     for key, prior in getattr(arguments, "prior", ()):
-        name, _, part = key.partition(".")
+        name, _, part = key.rpartition(".")
         changes.setdefault(name, {})[part] = prior
     if changes:
         options["priors"] = [options["priors"], changes] if "priors" in options else changes
@@ -94,10 +95,10 @@ def demo(arguments: Namespace) -> int:
 
 def _ready(arguments: Namespace, setup: "Setup", writes: list[str], account: Any = (), inputs: Any = ()) -> None:
     """The last word before sampling: the rest of the account, and any clash at --out."""
-    from riskjax.report.account import lines
+    from riskjax.report.account import ceilings, lines
 
     told, read = (setup.design.account, setup.design.files) if setup.design else ([], [])
-    for line in [*told, *account, *lines(setup.problem.agent, setup.cohort)]:
+    for line in [*told, *account, *ceilings(setup.problem.agent), *lines(setup.problem.agent, setup.cohort)]:
         _say(f"  {line}")
     files.check_folder(arguments.out, arguments.overwrite, writes + ["figures"] * arguments.figures, [*read, *inputs])
 
@@ -105,21 +106,34 @@ def _ready(arguments: Namespace, setup: "Setup", writes: list[str], account: Any
 def fit(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
     cohort = reading.read(arguments, arguments.files)
-    from riskjax.fitting import call
+    from riskjax.analysis import bids
+    from riskjax.fitting import call, storage
+    from riskjax.fitting.summaries import MOST_DRAWS
     from riskjax.report import contents
     from riskjax.report.outputs import write_fit
 
     agent = _agent(arguments, arguments.model)
     setup = call.set_up(agent, cohort, **_study(arguments, agent.names))
-    _ready(arguments, setup, contents.of_fit(setup, latents=arguments.latents))
+    if (
+        arguments.long_draws
+        and cohort.run_of.size * len(agent.names) * 4 * (arguments.draws or 1000) > 0.9 * MOST_DRAWS
+    ):
+        raise InputError(f"draws.csv takes at most {MOST_DRAWS:,} rows. Leave --long-draws out: fit.nc has every draw.")
+    for data in cohort.parts.values() if arguments.events else ():
+        bids.paths(data)
+        if not {"onset", "onsets"} & set(data.trials):
+            _say(f"  The {data.task} data have no onset column, so the events' onsets are n/a.")
+    _ready(arguments, setup, contents.of_fit(setup, **_given(arguments, "latents", "events", "long_draws")))
     with unfinished.kept(arguments.out) as folder:
         last_round = folder / f"fit{files.LAST_ROUND}"
         result = call.sample(setup, checkpoint=last_round, **_sampling(arguments))
         try:
             also = {"latents": rj.latents(result)} if arguments.latents else None
-            write_fit(result, arguments.out, also=also, **_given(arguments, "overwrite", "figures"))
+            write_fit(
+                result, arguments.out, also=also, **_given(arguments, "overwrite", "figures", "events", "long_draws")
+            )
         except BaseException:
-            result.save(last_round, overwrite=True)
+            storage.save(result.draws, last_round, overwrite=True)
             raise
     return _finish(result, arguments.out)
 
@@ -127,12 +141,12 @@ def fit(arguments: Namespace) -> int:
 def retest(arguments: Namespace) -> int:
     files.check_folder(arguments.out, arguments.overwrite)
     cohort = reading.read(arguments, arguments.files)
-    from riskjax.analysis.retesting import DEFAULT_MODELS
+    from riskjax.analysis.retesting import default_model
     from riskjax.fitting import call
     from riskjax.population.covariates import Joined
     from riskjax.report import contents
 
-    agent = _agent(arguments, arguments.model or DEFAULT_MODELS[cohort.task])
+    agent = _agent(arguments, arguments.model or default_model(cohort))
     options = _study(arguments, agent.names)
     joint, reports = call.set_up(agent, cohort, **options), Joined(cohort, arguments.self_reports, "self-reports")
     _ready(arguments, joint, contents.of_retest(joint), reports.account(reports.names), reports.files)
@@ -151,7 +165,7 @@ def compare(arguments: Namespace) -> int:
     from riskjax.fitting import call
     from riskjax.report import contents
 
-    agents = [resolve(_agent(arguments, str(name)), cohort) for name in expand(arguments.models)]
+    agents = [resolve(_agent(arguments, str(name)), cohort) for name in expand(arguments.models, cohort)]
     options = _study(arguments, [name for one in agents for name in one.names])
     options.setdefault("pooling", default_pooling(cohort))
     first = call.set_up(agents[0], cohort, **options_for(agents[0], agents, **options))
@@ -166,7 +180,7 @@ def compare(arguments: Namespace) -> int:
 
 def score(arguments: Namespace) -> int:
     cohort = reading.read(arguments, arguments.files)
-    write_csv(rj.scores(cohort, by_balloon=arguments.by_balloon, **dict(arguments.set)), sys.stdout)
+    write_csv(rj.scores(cohort, by_balloon=arguments.by_balloon, **settings(arguments.set)), sys.stdout)
     return 0
 
 
@@ -218,6 +232,33 @@ def recover(arguments: Namespace) -> int:
     return 0 if found.converged else 3
 
 
+def power(arguments: Namespace) -> int:
+    from riskjax.report import contents
+
+    if not (arguments.model or arguments.pilot):
+        raise InputError("Name a model, or give a pilot's saved fit with --pilot.")
+    if arguments.pilot and arguments.set:
+        raise InputError("A pilot keeps its own task. Leave --set out; --trials changes the length.")
+    writes = contents.of_power() + ["figures"] * arguments.figures
+    files.check_folder(arguments.out, arguments.overwrite, writes)
+    model: Any = arguments.model and _agent(arguments, arguments.model)
+    if arguments.pilot:
+        if Path(arguments.pilot).resolve().is_relative_to(Path(arguments.out).resolve()):
+            raise InputError(f"--out {arguments.out} holds the pilot, and would replace it. Name a new folder.")
+        # A saved fit knows a built-in model's settings, and needs only a user's own agent.
+        model, named = rj.load(arguments.pilot, agent=model if model and model.options is None else None), model
+        if named and named.name != model.settings["model"]:
+            raise InputError(f"The pilot is a fit of {model.settings['model']}. Name that model, or none.")
+    asked: dict[str, Any] = {
+        name: dict(given) for name in ("effect", "correlation") if (given := getattr(arguments, name))
+    }
+    plan = rj.power(model, **asked, **_given(arguments, "people", "trials", "seed"), **_population(arguments))
+    plan.write(arguments.out, **_given(arguments, "overwrite", "figures"))
+    print(plan)
+    _say(f"The population is that of {plan.population}.\nThe results are in {arguments.out}.")
+    return 0
+
+
 def models(arguments: Namespace) -> int:
     from riskjax.agents.catalogue import NAMES
 
@@ -231,4 +272,5 @@ def models(arguments: Namespace) -> int:
             )
     print("\nThe plum models take a variant, from :1 to :32; the plain name is variant 3.")
     print("Any model takes changes, as in orl:k=0.5, orl:a_pun=a_rew, orl:lapse or orl:temperature.")
+    print("Models of different tasks join, as in orl+par4.")
     return 0

@@ -20,16 +20,18 @@ def _log_normal(value: np.ndarray | float, mean: np.ndarray | float, sd: np.ndar
 
 
 def bayes_factors(
-    effect: np.ndarray, sigma: np.ndarray, fitted: np.ndarray, scale: np.ndarray
+    centres: np.ndarray, variances: np.ndarray, sigma: np.ndarray, fitted: np.ndarray, scale: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """For draws [row, draw] whose prior had the mean and SD `fitted` [2, row], and d's prior SD `scale` [row].
+    """For an effect whose prior had the mean and SD `fitted` [2, row], and d's prior SD `scale` [row].
 
+    Its posterior is the mixture of its normal conditionals [row, draw] given the people (Gelfand & Smith, 1990).
     They are NaN where the fit's prior is too unlike d's to stand in for it.
     """
-    (middle, spread), mean, sd = fitted[..., None], effect.mean(axis=1)[:, None], effect.std(axis=1)[:, None]
-    # A kernel density that keeps the draws' variance. Draws thin out in a tail, so there it tends to one normal.
-    share = np.clip(np.abs(mean) / sd / 4, 0.3, 1)
-    centres, width = mean + np.sqrt(1 - share**2) * (effect - mean), share * sd
+    (middle, spread), mean, between = fitted[..., None], centres.mean(axis=1)[:, None], centres.var(axis=1)[:, None]
+    whole = between + variances.mean(axis=1)[:, None]
+    # Narrow conditionals are widened, keeping the whole variance. Draws thin out in a tail, so there they widen most.
+    kept = np.minimum((1 - np.clip(mean**2 / whole / 25, 0.1, 1)) * whole / between, 1)
+    centres, width = mean + np.sqrt(kept) * (centres - mean), np.sqrt(variances + (1 - kept) * between)
     none, found = logsumexp(_log_normal(0, centres, width) - _log_normal(0, middle, spread), axis=1), {}
     for name, factor in WIDTHS.items():
         # A kernel times one normal prior over another is a normal curve, whose integral is known.

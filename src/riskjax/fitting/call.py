@@ -60,7 +60,7 @@ def fit(
 
     Args:
         model: A name that `riskjax models` lists, or an `Agent`.
-        data: A `Cohort`, or whatever `riskjax.read` takes.
+        data: A `Cohort`, or whatever `riskjax.read` takes. For a joint model, a list with each task's.
         pooling: "partial" for a hierarchical model; "none" fits each person and session alone.
         sampler: "auto", the blocked sampler; "nuts"; or "de", DE-MCMC with the thesis's settings.
         priors: Changes by parameter, such as `{"k": {"mu": "Normal(-1, 0.5)", "sigma": "HalfNormal(1)"}}`;
@@ -189,7 +189,7 @@ def _with_named_sites(problem: Problem, target: Target) -> dict[str, jax.Array]:
     latent, _ = numpyro_sites.model(
         target.population, problem.typical, lambda latent: target.log_likelihoods(latent[:, :, None])
     )
-    _, fastest = target.columns
+    _, fastest = target.parts[0].columns
     return {
         parameter.name: numpyro.deterministic(parameter.name, to_natural(parameter, latent[:, index], fastest))
         for index, parameter in enumerate(problem.agent.parameters)

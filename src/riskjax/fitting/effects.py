@@ -66,6 +66,16 @@ def linear(fit: Record) -> Combinations:
     )
 
 
+def _given_people(fit: Record, found: Combinations) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's conditional mean and variance, at each draw. Format 1 did not record them."""
+    mean, covariance = (
+        fit.variable(name, "sample_stats").to_numpy().astype(float) for name in ("effect_mean", "effect_covariance")
+    )
+    centres = np.einsum("rt,cdtr->rcd", found.weights, mean[..., found.parameter])
+    variances = [covariance[..., p] @ own @ own for own, p in zip(found.weights, found.parameter, strict=True)]
+    return centres.reshape(len(centres), -1), np.reshape(variances, (len(centres), -1))
+
+
 def standardised(fit: Record) -> pd.DataFrame:
     found = linear(fit)
     if found.labels.empty:
@@ -76,9 +86,10 @@ def standardised(fit: Record) -> pd.DataFrame:
     mean, sd = np.array([Prior.of(one["effect"]).arguments for one in fit.settings["priors"].values()]).T
     spread = np.sqrt(((found.weights @ fit.settings["effect_correlation"]) * found.weights).sum(axis=1))
     fitted = np.array([mean[found.parameter] * found.weights.sum(axis=1), sd[found.parameter] * spread])
+    centres, variances = _given_people(fit, found) if "sample_stats" in fit.draws else (effect, 0 * effect)
     (low, high), scale = diagnostics.hdi(effect / sigma), np.where(found.labels["kind"] == "slope", SLOPE, DIFFERENCE)
     table = found.labels.assign(d=(effect / sigma).mean(axis=1), d_low=low, d_high=high)
-    return table.assign(**bayes_factors(effect, sigma, fitted, scale), p_positive=(effect > 0).mean(axis=1))
+    return table.assign(**bayes_factors(centres, variances, sigma, fitted, scale), p_positive=(effect > 0).mean(axis=1))
 
 
 def level_means(fit: Record, factor: str) -> xr.DataArray:

@@ -15,5 +15,8 @@ def migrated(tree: xr.DataTree) -> xr.DataTree:
         old["run"] = {"divergences": old.pop("divergences")} if "divergences" in old else {}
         old["effect_correlation"] = [[float(row == column) for column in terms] for row in terms]
         added = {"correlated": False, "published": False, "exhausted": False, "account": [], "covariate_files": []}
-        tree.attrs = {"riskjax_format": FORMAT, "settings": json.dumps(added | {"covariates": {}} | old)}
+        tree.attrs = {
+            "riskjax_format": FORMAT,
+            "settings": json.dumps(added | {"covariates": {}, "tasks": [old["task"]] * len(old["links"])} | old),
+        }
     return tree

@@ -22,7 +22,7 @@ from riskjax.inference.request import Round, Run, Shortfall
 from riskjax.inference.target import CHAINS, IMPOSSIBLE, Draws
 from riskjax.inference.threads import in_batches
 from riskjax.population import correlations
-from riskjax.population.definition import Group
+from riskjax.population.definition import Group, Population
 
 
 class Variable(NamedTuple):
@@ -93,25 +93,51 @@ def _group_variables(setup: Setup, group: Group) -> Iterator[tuple[str, Variable
         )
 
 
+def _given_people(population: Population, draws: Draws, slot: np.ndarray) -> dict[str, Any]:
+    """For Bayes factors: the normal conditional of each parameter's effects, given the people and their covariance."""
+    (sessions, size), terms = draws.latent.shape[:2], population.design.shape[1]
+    if terms == sessions:
+        return {}
+
+    def of(chain: int) -> tuple[np.ndarray, np.ndarray]:
+        group = draws.group.map(lambda part: part[chain].astype(float))
+        whitening, latent = np.linalg.inv(group.factor()), draws.latent[:, :, slot, chain].mT
+        pull, precision = population.coefficients_given(group, whitening.mT @ whitening, latent)
+        covariance = np.linalg.inv(precision)
+        mean = group.coefficients + (covariance @ pull[..., None]).reshape(-1, terms, size)
+        return mean[:, sessions:], np.einsum("nspup->nsup", covariance.reshape(-1, terms, size, terms, size))[
+            :, sessions:, sessions:
+        ]
+
+    parts = (np.concatenate(one).astype(np.float32) for one in zip(*map(of, range(draws.latent.shape[3])), strict=True))
+    mean, covariance = (part.reshape(CHAINS, -1, *part.shape[1:]) for part in parts)
+    return {
+        "effect_mean": (("chain", "draw", "term", "parameter"), mean),
+        "effect_covariance": (("chain", "draw", "term", "other_term", "parameter"), covariance),
+    }
+
+
 @dataclass
 class Posterior:
     setup: Setup
     variables: dict[str, Variable]
     log_likelihood: np.ndarray
     run: Run
+    given_people: dict[str, tuple[tuple[str, ...], np.ndarray]]
 
     @classmethod
     def of(cls, setup: Setup, attempt: Round) -> "Posterior":
         draws, slot, run = attempt
         variables = dict(_person_variables(setup, draws, slot)) | dict(_group_variables(setup, draws.group))
-        log_likelihood = _by_person(setup, draws.log_likelihood, slot).reshape(*setup.cohort.run_of.T.shape, CHAINS, -1)
+        by_session = draws.log_likelihood.reshape(len(draws.latent), -1, *draws.log_likelihood.shape[1:]).sum(axis=1)
+        log_likelihood = _by_person(setup, by_session, slot).reshape(*setup.cohort.run_of.T.shape, CHAINS, -1)
         log_likelihood[setup.cohort.run_of.T < 0] = 0
         if (impossible := (log_likelihood.max(axis=(2, 3)) < IMPOSSIBLE / 2).any(axis=1)).any():
             raise InputError(
                 f"{setup.problem.agent.name} gives {listing(np.array(setup.cohort.subjects)[impossible])} a likelihood "
                 "of 0 or NaN at every value tried. Check the model's equations on those people's trials."
             )
-        return cls(setup, variables, log_likelihood, run)
+        return cls(setup, variables, log_likelihood, run, _given_people(setup.problem.population, draws, slot))
 
     def shortfall(self) -> Shortfall | None:
         group = any(variable.short.any() for name, variable in self.variables.items() if name in GROUP_VARIABLES)
@@ -134,7 +160,7 @@ class Posterior:
             "session_pair": _labels([f"{cohort.sessions[a]} to {cohort.sessions[b]}" for a, b in pairs]),
             "parameter_pair": _labels([f"{first}, {second}" for first, second in combinations(agent.names, 2)]),
             "group": _labels(design.groups if design and design.groups else [""]),
-            "term": _labels(design.effects if design else []),
+            **dict.fromkeys(["term", "other_term"], _labels(design.effects if design else [])),
         }
         chains, draws = self.log_likelihood.shape[-2:]
         sample = {"chain": np.arange(chains), "draw": np.arange(draws)}
@@ -156,6 +182,8 @@ class Posterior:
             },
             "observed_data": _trials(cohort),
         }
+        if self.given_people:
+            groups["sample_stats"] = dataset(self.given_people)
         if (cohort.run_of < 0).any():
             # ArviZ takes every cell for an observation, and a missed session is none.
             played = {key: xr.DataArray(cohort.runs[key].tolist(), dims="run") for key in people}
@@ -195,7 +223,9 @@ def _trials(cohort: Cohort) -> xr.Dataset:
 
 
 def cohort_of(tree: xr.DataTree, task: str, notes: list[str], sessions: list[Any]) -> Cohort:
-    arrays = {str(name): array.to_numpy() for name, array in tree["observed_data"].data_vars.items()}
+    arrays = {
+        str(name): array.to_numpy() for name, array in tree["observed_data"].data_vars.items() if array.dims != ("run",)
+    }
     columns = {
         name: arrays[f"{name}_labels"][values] if f"{name}_labels" in arrays else values
         for name, values in arrays.items()

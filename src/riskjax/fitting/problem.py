@@ -14,7 +14,7 @@ from riskjax.agents.agent import Agent
 from riskjax.agents.packed import Encoded
 from riskjax.arrays import float_type
 from riskjax.inference.compilation import compiled, on_cpu
-from riskjax.inference.target import Target
+from riskjax.inference.target import Part, Target
 from riskjax.parameters import Link, Parameter
 from riskjax.population import priors
 from riskjax.population.definition import Group, Population
@@ -60,8 +60,10 @@ def fastest_times(agent: Agent, encoded: Encoded) -> np.ndarray | None:
     """Each run's shortest scored time, if the agent has a non-decision time."""
     if not any(parameter.below_fastest for parameter in agent.parameters):
         return None
-    starts = np.flatnonzero(np.diff(encoded.run, prepend=-1))
-    return np.minimum.reduceat(np.where(encoded.scored, encoded.trials.rt, np.inf), starts)
+    fastest = np.full(encoded.run.max() + 1, np.inf)
+    np.minimum.at(fastest, encoded.run[encoded.scored], encoded.rt[encoded.scored])
+    # A run of a joint model may lack the task with times.
+    return np.where(np.isfinite(fastest), fastest, 1)
 
 
 def in_slots(values: np.ndarray, slot: np.ndarray, slots: int) -> np.ndarray:
@@ -70,6 +72,23 @@ def in_slots(values: np.ndarray, slot: np.ndarray, slots: int) -> np.ndarray:
     placed[:] = values[..., :1]
     placed[..., slot] = values
     return placed
+
+
+def _program(agent: Agent, encoded: Encoded) -> Agent:
+    """A user's agent may have inherited `broadcasts`, so its first few runs are scored with and without it."""
+    claimed, safe = agent.program, replace(agent.program, broadcasts=False)
+    if not claimed.broadcasts or agent.options is not None:
+        return claimed
+    runs = np.unique(encoded.run)[None, None, :5]
+    (chunks, trials), (mean, sd) = packed.pack(encoded, runs), np.array([one.typical for one in claimed.parameters]).T
+    latent = (mean + sd * np.random.default_rng(0).normal(size=(runs.size, 3, len(mean)))).T
+    given = (chunks, dict(agent.switches)), (trials, None), latent
+    try:
+        fast, plain = (_evaluate(Likelihood(one), *given) for one in (claimed, safe))
+        same = np.allclose(fast, plain, rtol=1e-3, equal_nan=True)
+    except (TypeError, ValueError, IndexError):  # How JAX refuses shapes that do not fit.
+        same = False
+    return claimed if same else safe
 
 
 @dataclass(frozen=True)
@@ -91,7 +110,7 @@ class Problem:
     @classmethod
     def alone(cls, agent: Agent, encoded: Encoded, group: Group, fastest: np.ndarray | None = None) -> "Problem":
         """Every run by itself, with `group` as its prior."""
-        runs = encoded.run[-1] + 1
+        runs = encoded.run.max() + 1
         return cls(agent, encoded, np.arange(runs)[None], Population.plain(runs), group, group, fastest)
 
     @classmethod
@@ -101,21 +120,8 @@ class Problem:
         return cls(agent, encoded, run_of, population, broad, typical)
 
     @cached_property
-    def program(self) -> Agent:
-        """A user's agent may have inherited `broadcasts`, so its first few runs are scored with and without it."""
-        claimed, safe = self.agent.program, replace(self.agent.program, broadcasts=False)
-        if not claimed.broadcasts or self.agent.options is not None:
-            return claimed
-        chunks, trials, _, slots = packed.pack(self.encoded, np.arange(min(self.encoded.run[-1] + 1, 5))[None], None, 1)
-        mean, sd = np.array([one.typical for one in claimed.parameters]).T[..., None, None]
-        latent = mean + sd * np.random.default_rng(0).normal(size=(len(mean), 3, slots))
-        given = (chunks, dict(self.agent.switches)), (trials, None), latent
-        try:
-            fast, plain = (_evaluate(Likelihood(one), *given) for one in (claimed, safe))
-            same = np.allclose(fast, plain, rtol=1e-3, equal_nan=True)
-        except (TypeError, ValueError, IndexError):  # How JAX refuses shapes that do not fit.
-            same = False
-        return claimed if same else safe
+    def programs(self) -> list[Agent]:
+        return [_program(*pair) for pair in zip(self.agent.parts, self.encoded.parts, strict=True)]
 
     def target(
         self,
@@ -127,12 +133,16 @@ class Problem:
         chosen = slice(None) if people is None else people
         run_of = self.run_of[:, chosen]
         multiple = devices * (1 if chains is None or run_of.shape[1] == 1 else 8)
-        chunks, trials, slot, slots = packed.pack(self.encoded, run_of, chains, multiple)
+        runs, slot = packed.layout(self.encoded, run_of, chains, multiple)
+        slots, parts = runs[0].size, []
         population = self.population.with_people(lambda values: in_slots(values[..., chosen], slot, slots))
         population = replace(population, real=np.bincount(slot, minlength=slots))
         population = jax.tree.map(lambda part: part.astype(float_type()), population)
-        switches = {name: np.asarray(value, float_type()) for name, value in self.agent.switches.items()}
-        # A loop of unknown length makes a GPU report to the host on every turn.
-        shared = chunks if on_cpu() else chunks._replace(count=None), switches
-        columns = trials, None if self.fastest is None else in_slots(self.fastest[run_of], slot, slots)
-        return Target(Likelihood(self.program, self.linked), shared, columns, population), slot
+        fastest = None if self.fastest is None else in_slots(self.fastest[run_of], slot, slots)
+        for agent, program, encoded in zip(self.agent.parts, self.programs, self.encoded.parts, strict=True):
+            chunks, trials = packed.pack(encoded, runs)
+            switches = {name: np.asarray(value, float_type()) for name, value in agent.switches.items()}
+            # A loop of unknown length makes a GPU report to the host on every turn.
+            shared = chunks if on_cpu() else chunks._replace(count=None), switches
+            parts.append(Part(Likelihood(program, self.linked), len(agent.names), shared, (trials, fastest)))
+        return Target(tuple(parts), population), slot

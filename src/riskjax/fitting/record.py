@@ -26,7 +26,7 @@ class Record:
     @cached_property
     def agent(self) -> Agent:
         if self._agent is not None:
-            return self._agent
+            return self._agent if self._data else catalogue.resolve(self._agent, self.data)
         if self.settings["options"] is None:
             raise InputError(
                 f"{self.settings['model']} is your own agent, and a saved fit holds no code. "
@@ -48,6 +48,11 @@ class Record:
         if GROUP in self.data.trials:
             table[GROUP] = self.data.trials[GROUP].groupby(self.data.run_of_row).first()
         return runs.join(table)
+
+    @property
+    def tasks(self) -> dict[str, str]:
+        """Each parameter's task."""
+        return dict(zip(self.links, self.settings["tasks"], strict=True))
 
     @property
     def each(self) -> int:

@@ -11,6 +11,7 @@ from riskjax.agents.agent import Agent
 from riskjax.errors import InputError
 from riskjax.fitting import effects, storage, summaries, verdict
 from riskjax.fitting.record import Record
+from riskjax.io import files
 from riskjax.writable import Writable
 
 
@@ -27,7 +28,7 @@ class Fit(Record, Writable):
         return summaries.subjects(self)
 
     def subjects(self) -> pd.DataFrame:
-        """Each person's parameters on the natural scale. `has_data` is false for a missed session."""
+        """Each person's parameters on the natural scale. `has_data` is false for a missed session or task."""
         return self._subjects.copy()
 
     def group(self) -> pd.DataFrame:
@@ -73,6 +74,13 @@ class Fit(Record, Writable):
         """Each measured covariate's correlation with the true latent values, given the formula's other terms."""
         return effects.correlations(self)
 
+    def long_draws(self, *variables: str) -> pd.DataFrame:
+        """A row for each draw of each quantity, of those `variables` of the posterior or of all.
+
+        The columns are `variable`, the labels that any of them has, `chain`, `draw` and `value`.
+        """
+        return summaries.long_draws(self, variables)
+
     @cached_property
     def diagnostics(self) -> dict[str, Any]:
         """Whether every quantity has R-hat <= 1.01 and bulk and tail ESS >= 400, which fall short, and what ran."""
@@ -87,8 +95,26 @@ class Fit(Record, Writable):
         return verdict.in_words(self.diagnostics, self.settings["exhausted"])
 
     def save(self, path: str | PathLike, *, overwrite: bool = False) -> None:
-        """Write the whole fit to one netCDF file, which `riskjax.load` and ArviZ open."""
+        """Write the whole fit to one netCDF file, which `riskjax.load` and ArviZ open.
+
+        A built-in model first simulates people's scores, for ArviZ's predictive plots.
+        """
+        files.check_file(path, overwrite)
+        if self.settings["options"] is not None and "posterior_predictive" not in self.draws:
+            Writable.predictor(self)
         storage.save(self.draws, path, overwrite=overwrite)
+
+    def write(
+        self,
+        folder: str | PathLike,
+        *,
+        overwrite: bool = False,
+        figures: bool = False,
+        events: bool = False,
+        long_draws: bool = False,
+    ) -> None:
+        """Write what `riskjax fit` writes. The last three options add PDF figures, BIDS events and `draws.csv`."""
+        Writable.writer(self, folder, overwrite=overwrite, figures=figures, events=events, long_draws=long_draws)
 
     def __repr__(self) -> str:
         return f"{self.settings['model']} fitted to {self.data!r}. {self.verdict()}"

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypedDict
 
 
 class Model(TypedDict):
-    """What was fitted, and to what. `options` is None for a user's own agent."""
+    """What was fitted, and to what. `options` is None for a user's own agent, and `tasks` has each parameter's."""
 
     model: str
     options: dict[str, Any] | None
@@ -14,6 +14,7 @@ class Model(TypedDict):
     summary: str
     paper: str
     task: str
+    tasks: list[str]
     sessions: list[Any]
     notes: list[str]
     pooling: Literal["partial", "none"]

@@ -55,6 +55,7 @@ class Setup(NamedTuple):
             "summary": agent.summary,
             "paper": agent.paper,
             "task": cohort.task,
+            "tasks": [one.task.name for one in agent.parts for _ in one.names],
             "sessions": cohort.sessions,
             "notes": list(cohort.notes),
             "pooling": "none" if design is None else "partial",
@@ -73,6 +74,15 @@ class Setup(NamedTuple):
         }
 
 
+def paired(model: str | Agent, data: Any) -> tuple[Agent, Cohort]:
+    """The agent, as it is for these data, and the data, read as its tasks."""
+    agent = catalogue.resolve(model)
+    cohort = read(data, task=agent.task.name if len(agent.parts) > 1 else None)
+    agent = catalogue.resolve(agent, cohort)
+    packed.require_task(agent, cohort)
+    return agent, cohort
+
+
 def set_up(
     model: str | Agent,
     data: Any,
@@ -87,9 +97,7 @@ def set_up(
     """The arguments are `fit`'s."""
     if pooling not in ("partial", "none"):
         raise InputError(f"pooling is {pooling!r}. Use 'partial' or 'none'.")
-    catalogue.resolve(model)
-    cohort: Cohort = read(data)
-    agent = catalogue.resolve(model, cohort)
+    agent, cohort = paired(model, data)
     if len(set(agent.names) - RESERVED) < len(agent.names):
         raise InputError(f"Parameters need distinct names, and none of {', '.join(sorted(RESERVED))}.")
     encoded, pooled = packed.encode(agent, cohort), pooling == "partial" and len(cohort.subjects) > 1

@@ -1,18 +1,21 @@
 """Draws to tables: a row for each quantity, with its mean, SD, 95% HDI, R-hat and ESS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from riskjax.cohort import KEYS
 from riskjax.errors import InputError
 from riskjax.fitting.record import Record
 from riskjax.inference import diagnostics
 from riskjax.parameters import Prior
 
 COLUMNS = ["mean", "sd", "hdi_low", "hdi_high", "r_hat", "ess_bulk"]
+# The rows of a long table of draws. So many take about 3 GB.
+MOST_DRAWS = 20_000_000
 
 
 def summarise(draws: xr.DataArray, mixing: Any = None, *, sign: bool = False) -> pd.DataFrame:
@@ -41,6 +44,26 @@ def arranged(tables: list[pd.DataFrame], labels: list[str]) -> pd.DataFrame:
     first = [label for label in labels if label in table]
     table = table[first + [column for column in table if column not in first]]
     return table if "session" in table and table["session"].hasnans else table.infer_objects()
+
+
+def long_draws(fit: Record, names: Sequence[str]) -> pd.DataFrame:
+    known = list(map(str, fit.draws["posterior"].data_vars))
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"The posterior has no {unknown[0]!r}. It has {', '.join(known)}.")
+    if (rows := sum(fit.variable(name).size for name in names or known)) > MOST_DRAWS:
+        raise InputError(f"That table would have {rows:,} rows, and the limit is {MOST_DRAWS:,}. Name fewer variables.")
+    tables = [
+        fit.variable(name)
+        .transpose(..., "chain", "draw")
+        .to_series()
+        .dropna()
+        .rename("value")
+        .reset_index()
+        .assign(variable=name)
+        for name in names or known
+    ]
+    labels = ["variable", "subject", "parameter", "parameter_pair", "term", "group", "session", "session_pair"]
+    return arranged(tables, [*labels, "chain", "draw"])
 
 
 def by_parameter(fit: Record, function: Callable[..., Any], *latent: xr.DataArray) -> xr.DataArray:
@@ -88,8 +111,9 @@ def subjects(fit: Record) -> pd.DataFrame:
     table = pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
     if "session" not in table:
         table["session"] = fit.settings["sessions"][0]
-    played = pd.MultiIndex.from_frame(fit.data.runs[["subject", "session"]])
-    table["has_data"] = pd.MultiIndex.from_frame(table[["subject", "session"]]).isin(played)
+    played = pd.concat(data.runs.assign(task=task) for task, data in fit.data.parts.items())[[*KEYS, "task"]]
+    asked = table[KEYS].assign(task=table["parameter"].map(fit.tasks))
+    table["has_data"] = pd.MultiIndex.from_frame(asked).isin(pd.MultiIndex.from_frame(played))
     return table[["subject", "session", "parameter", *COLUMNS, "has_data"]]
 
 

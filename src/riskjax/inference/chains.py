@@ -50,6 +50,7 @@ class Chains:
         if group_known:
             target = replace(target, population=replace(target.population, prior=None))
         self.population, self.target = target.population, self.placement.target(target)
+        self.blocks = self.population.sessions * len(target.parts)
         # How many moves each person of a chain has been offered.
         self.moves = 0
 
@@ -61,7 +62,7 @@ class Chains:
         groups = self.repeated(group)
         shape = (*group.sigma.shape[1:], self.each, len(self.population.real))
         latent = self.population.draw(groups, self.request.rng.normal(size=shape)).astype(float_type())
-        return State(latent, np.full_like(latent[:, 0], IMPOSSIBLE), groups)
+        return State(latent, np.full((self.blocks, *shape[2:]), IMPOSSIBLE, latent.dtype), groups)
 
     def run(self, states: list[State], kernel: Kernel, draws: int, powers: Any = 1) -> tuple[Draws, Counts]:
         """At least `draws` from each chain. The chains' last states are left in `states`."""
@@ -90,7 +91,7 @@ class Chains:
     def record(self, counts: Counts, warm_up: int, count: int) -> Run:
         """What ran, from the `counts` of so many sweeps."""
         chains = CHAINS * self.each
-        tries = chains * count * self.population.sessions * len(self.slot)
+        tries = chains * count * self.blocks * len(self.slot)
         rates = {"people": counts.people.accepted[:, self.slot].sum() / tries}
         rates |= zip(sweeps.group_kernels(self.target), counts.group.sum(axis=1) / (chains * count), strict=True)
         tried, accepted = counts.transport.sum(axis=1)

@@ -18,7 +18,7 @@ class Config:
         scouts, scout_moves: The annealing runs that look for each person's modes, and their moves at each temperature.
         independent: The share of people's proposals that are not a random walk.
         overrelaxation: How far the group's draws given the people are reflected about their conditional mean.
-        transports, acceptance: The number of transport moves in a sweep, and what their lengths are tuned to.
+        transports, acceptance: The transport moves in a sweep for each session, and what their lengths aim at.
         focus: A flow is taken in proportion to this power of the autocorrelation time along its axis.
         aim: The group's autocorrelation time, in kept draws, at which 4 x 1,000 usually meet the thresholds.
         cheap: Up to so many likelihoods a kept draw, sampling costs less than starting up, and the aim is 1.

@@ -29,22 +29,24 @@ GATHERING = 200
 def _advance(seed: Array, target: Target, kernel: Kernel, gathering: Array, state: State) -> tuple[State, Counts]:
     population = target.population
 
-    def in_session(count: Array, session: Array, chains: tuple[State, Counts]) -> tuple[State, Counts]:
+    def in_block(count: Array, task: int, session: Array, chains: tuple[State, Counts]) -> tuple[State, Counts]:
         state, counts = chains
-        given = population.given_other_sessions(state.group, state.group.precision(), state.latent, session)
+        given = population.given_rest(state.group, state.group.precision(), state.latent, session, target.spans[task])
 
         def log_prior(position: Array, first: Array) -> Array:
             mean, pull, precision = (jax.lax.dynamic_slice_in_dim(x, first, position.shape[1], axis=-2) for x in given)
             return ((pull - (precision * (position - mean)).sum(axis=1) / 2) * (position - mean)).sum(axis=0)
 
-        ensemble = demc.DEState(state.latent[session], state.log_likelihood[session])
-        likelihood, key = partial(target.log_likelihood, session=session), noise.stream(seed, count, session)
+        ensemble = demc.DEState(*state.of_block(target, session, task))
+        likelihood = partial(target.parts[task].log_likelihood, session=session)
+        key = noise.stream(seed, count, session * len(target.parts) + task)
         (latent, density), info = demc.step(key, ensemble, likelihood, log_prior_fn=log_prior, burn_in=gathering)
-        state = State(state.latent.at[session].set(latent), state.log_likelihood.at[session].set(density), state.group)
+        state = state.with_block(target, session, task, latent, density)
         return state, counts._replace(people=sweeps.added(counts.people, people.Info(*info)))
 
     def iterate(count: Array, chains: tuple[State, Counts]) -> tuple[State, Counts]:
-        chains = jax.lax.fori_loop(0, population.sessions, partial(in_session, count), chains)
+        for task in range(len(target.parts)):
+            chains = jax.lax.fori_loop(0, population.sessions, partial(in_block, count, task), chains)
         if not population.pooled:
             return chains
         # While the ensemble is gathered, the people's spread says nothing about the group's.

@@ -1,7 +1,7 @@
 """The probability of a person's responses under a given group, with their own parameters integrated out.
 
-It is estimated by sequential importance sampling (Kong, Liu & Wong, 1994): session by session, from the person's sites
-times their population given the earlier sessions. The proposal so follows each group, however narrow that is.
+It is estimated by sequential importance sampling (Kong, Liu & Wong, 1994): block by block, from the person's sites
+times their population given the earlier blocks. The proposal so follows each group, however narrow that is.
 """
 
 import math
@@ -29,17 +29,18 @@ POINTS = 16
 
 
 @compiled()
-def _estimates(seed: Array, target: Target, sites: Sites, group: Group) -> Array:
+def _estimates(seed: Array, target: Target, sites: tuple[Sites, ...], group: Group) -> Array:
     """Two independent ones, [2, chain, slot], for a group in each chain."""
     population, start = target.population, target.population.mean(group)
 
     def log_weight(point: Array) -> Array:
-        def extend(latent: Array, session: Array) -> tuple[Array, Array]:
-            mean, pull, precision = population.given_other_sessions(
-                group, group.precision_up_to(session), latent, session
+        def extend(task: int, latent: Array, session: Array) -> tuple[Array, Array]:
+            span, key = target.spans[task], noise.stream(seed, point, session * len(sites) + task)
+            mean, pull, precision = population.given_rest(
+                group, group.precision_up_to(session, span), latent, session, span
             )
-            given = Conditional.of(sites.of_session(session), mean, pull, precision)
-            uniform = noise.uniforms(noise.stream(seed, point, session), (3 + len(mean), *mean.shape[1:]), mean.dtype)
+            given = Conditional.of(sites[task].of_session(session), mean, pull, precision)
+            uniform = noise.uniforms(key, (3 + len(mean), *mean.shape[1:]), mean.dtype)
             value = jnp.add(*given.draw(uniform[1:], choose(jnp.exp(given.log_weights), uniform[0])))
             prior = sum(given.slope((mean + value) / 2) * (value - mean)) - Normal.of(pull, precision).log_mass()
             proposal = jnp.log(sum(given.terms(value))) - logsumexp(given.log_weights, axis=0)
@@ -49,10 +50,17 @@ def _estimates(seed: Array, target: Target, sites: Sites, group: Group) -> Array
                 - math.lgamma(FREEDOM / 2)
                 - len(mean) / 2 * math.log(FREEDOM / 2)
             )
-            ratio = target.log_likelihood(value, session) + prior - proposal
-            return latent.at[session].set(value), jnp.nan_to_num(ratio, nan=IMPOSSIBLE)
+            ratio = target.parts[task].log_likelihood(value, session) + prior - proposal
+            return latent.at[session, span].set(value), jnp.nan_to_num(ratio, nan=IMPOSSIBLE)
 
-        return jax.lax.scan(extend, start, jnp.arange(population.sessions))[1].sum(axis=0)
+        def in_session(latent: Array, session: Array) -> tuple[Array, Array]:
+            total = jnp.zeros_like(latent[0, 0])
+            for task in range(len(sites)):
+                latent, ratio = extend(task, latent, session)
+                total += ratio
+            return latent, total
+
+        return jax.lax.scan(in_session, start, jnp.arange(population.sessions))[1].sum(axis=0)
 
     weights = jax.lax.map(log_weight, jnp.arange(2 * POINTS))
     return logsumexp(weights.reshape(2, POINTS, *weights.shape[1:]), axis=1) - np.log(POINTS)
@@ -63,7 +71,7 @@ def log_marginals(chains: Chains, groups: Group, seen: Draws | None = None) -> n
 
     `seen` are the people's posterior draws, in the chains' slots. They help the sites to cover every mode.
     """
-    reference = learning.covering(groups.map(lambda part: part[None]), chains.request.config.widen)
+    reference = learning.covering(groups.map(lambda part: part[None]), chains.target.spans, chains.request.config.widen)
     warm = WarmUp(chains, reference, reference, chains.request.config)
     warm.learn_sites(seen)
     sites, firsts = jax.device_put(warm.kernel.sites), range(0, len(groups.sigma), chains.each)

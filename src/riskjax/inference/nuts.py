@@ -1,4 +1,4 @@
-"""The NumPyro model sampled by BlackJAX's NUTS, in four chains with Stan's schedule of adaptation.
+"""The NumPyro model sampled by BlackJAX's NUTS, in four chains, with its parts for Stan's adaptation.
 
 A pooled posterior is one joint chain. Unpooled people each get a chain, step size and dense mass matrix.
 """
@@ -13,7 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import optax
+from blackjax.adaptation.mass_matrix import mass_matrix_adaptation
 from blackjax.adaptation.step_size import dual_averaging_adaptation
+from blackjax.adaptation.window_adaptation import build_schedule
 from jax import Array
 from jax.flatten_util import ravel_pytree
 from numpyro.distributions import biject_to
@@ -29,9 +31,8 @@ from riskjax.inference.threads import heed_interrupt, in_parallel
 from riskjax.population import numpyro_sites
 from riskjax.population.definition import Group
 
-CALL = 25
-# Calls in each window of warm-up, and whether the window ends with a new mass matrix.
-WINDOWS = ((3, False), (1, True), (2, True), (4, True), (8, True), (20, True), (2, False))
+# BlackJAX's own window_adaptation would compile NUTS a second time, and could not be interrupted.
+CALL, WARM_UP = 25, 1000
 
 
 class Chain(NamedTuple):
@@ -39,7 +40,7 @@ class Chain(NamedTuple):
 
     position: Any
     step_size: Any
-    inverse_mass: Any
+    mass: Any
     averaging: Any
 
 
@@ -93,52 +94,52 @@ def _start(key: Array, target: Target, group: Group) -> Chain:
         points = centre + (centre == 0) * jax.random.uniform(key, (64, size), minval=-1)
         position = points[jnp.argmax(jnp.nan_to_num(jax.lax.map(log_density, points), nan=-jnp.inf))]
         position = optimise.ascend(log_density, position, optax.adam(0.05), 40)
-        inverse_mass = jnp.ones(size) if target.population.pooled else jnp.eye(size)
-        step_size = jnp.full((), 0.1, position.dtype)
-        return Chain(position, step_size, inverse_mass, dual_averaging_adaptation(0.8)[0](step_size))
+        mass, step_size = mass_matrix_adaptation(target.population.pooled)[0](size), jnp.full((), 0.1, position.dtype)
+        return Chain(position, step_size, mass, dual_averaging_adaptation(0.8)[0](step_size))
 
     return _separately(target, start, jax.random.split(key, _count(target)))
 
 
 @compiled()
 def _advance(
-    key: Array, target: Target, known: Group, chain: Chain, restart: Any, adapt: Any, thin: Any
-) -> tuple[Chain, Any, Array]:
-    """One call's draws: their positions and states, and the sums of [divergences, acceptance rates]."""
+    key: Array, target: Target, known: Group, chain: Chain, schedule: Array, thin: Any
+) -> tuple[Chain, State, Array]:
+    """One call's draws, and the sums of [divergences, acceptance rates].
+
+    For each draw, `schedule` says whether the step size adapts, whether the mass does, and whether a window ends.
+    """
     begin, update, final = dual_averaging_adaptation(0.85)
-    kernel = blackjax.nuts.build_kernel()
+    (_, observe, estimate), kernel = mass_matrix_adaptation(target.population.pooled), blackjax.nuts.build_kernel()
+
+    def where(condition: Array, chosen: Any, other: Any) -> Any:
+        return jax.tree.map(partial(jnp.where, condition), chosen, other)
 
     def advance(target: Target, key: Array, chain: Chain) -> Any:
         model, (log_density, unravel) = _model(target, known), _log_density(target, known)
 
         def transition(count: Array, carry: Any) -> Any:
-            point, averaging, sums = carry
-            step_size = jnp.where(adapt, jnp.exp(averaging.log_step_size), chain.step_size)
-            point, info = kernel(jax.random.fold_in(key, count), point, log_density, step_size, chain.inverse_mass)
-            rate = jnp.nan_to_num(info.acceptance_rate)
-            return point, update(averaging, rate), sums + jnp.stack([info.is_divergent, rate])
+            (point, (_, step_size, mass, averaging), sums), (adapts, learns, ends) = carry, schedule[count // thin]
+            step_size = jnp.where(adapts, jnp.exp(averaging.log_step_size), step_size)
+            point, info = kernel(
+                jax.random.fold_in(key, count), point, log_density, step_size, mass.inverse_mass_matrix
+            )
+            rate, mass = jnp.nan_to_num(info.acceptance_rate), where(learns, observe(mass, point.position), mass)
+            averaging = update(averaging, rate)
+            step_size = jnp.where(adapts, final(averaging), step_size)
+            mass, averaging = where(ends, (estimate(mass), begin(step_size)), (mass, averaging))
+            return point, Chain(point.position, step_size, mass, averaging), sums + jnp.stack([info.is_divergent, rate])
 
         def draw(carry: Any, index: Array) -> Any:
             carry = jax.lax.fori_loop(index * thin, (index + 1) * thin, transition, carry)
             sites = constrain_fn(model, (), {}, unravel(carry[0].position))
             latent, group = numpyro.handlers.substitute(model, sites)()
-            return carry, (carry[0].position, State(latent, target.log_likelihoods(latent[:, :, None])[:, 0], group))
+            return carry, State(latent, target.log_likelihoods(latent[:, :, None])[:, 0], group)
 
-        averaging = jax.tree.map(partial(jnp.where, restart), begin(chain.step_size), chain.averaging)
-        carry = blackjax.nuts.init(chain.position, log_density), averaging, jnp.zeros(2)
-        (point, averaging, sums), history = jax.lax.scan(draw, carry, jnp.arange(CALL))
-        step_size = jnp.where(adapt, final(averaging), chain.step_size)
-        return Chain(point.position, step_size, chain.inverse_mass, averaging), history, sums
+        carry = blackjax.nuts.init(chain.position, log_density), chain, jnp.zeros(2)
+        (_, chain, sums), history = jax.lax.scan(draw, carry, jnp.arange(CALL))
+        return chain, history, sums
 
     return _separately(target, advance, jax.random.split(key, _count(target)), chain)
-
-
-def _inverse_mass(positions: np.ndarray, dense: bool) -> np.ndarray:
-    """From `positions` [posterior, draw, dimension], shrunk as Stan shrinks it."""
-    centred, count = positions - positions.mean(axis=1, keepdims=True), positions.shape[1]
-    scatter = centred.mT @ centred if dense else (centred**2).sum(axis=1)
-    floor = np.eye(positions.shape[2], dtype=positions.dtype) if dense else 1
-    return (scatter + 5e-3 * floor) / (count + 5)
 
 
 def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None]:
@@ -149,32 +150,28 @@ def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None
     def key(job: int) -> np.ndarray:
         return keys(rngs[job])
 
-    def advance(job: int, restart: bool, adapt: bool, thin: int = 1) -> tuple[np.ndarray, State]:
+    def advance(job: int, schedule: np.ndarray, thin: int = 1) -> State:
         heed_interrupt()
-        settings = np.bool_(restart), np.bool_(adapt), np.int32(thin)
-        chains[job], (positions, states), found = jax.device_get(
-            _advance(key(job), target, source.broad, chains[job], *settings)
+        chains[job], states, found = jax.device_get(
+            _advance(key(job), target, source.broad, chains[job], schedule, np.int32(thin))
         )
         request.progress.update(CALL)
         sums[job] += found.sum(axis=0)
         latent, likelihood = (np.concatenate(part, axis=-1)[..., None, :] for part in states[:2])
-        return positions, State(latent, likelihood, states.group.map(lambda part: part[0, :, None]))
+        return State(latent, likelihood, states.group.map(lambda part: part[0, :, None]))
 
     def warm_up(job: int) -> None:
-        for calls, learns in WINDOWS:
-            positions = [advance(job, call == 0, True)[0] for call in range(calls)]
-            if learns:
-                inverse_mass = _inverse_mass(np.concatenate(positions, axis=1), dense=not pooled)
-                chains[job] = chains[job]._replace(inverse_mass=inverse_mass)
+        for part in np.insert(np.asarray(build_schedule(WARM_UP), bool), 0, True, axis=1).reshape(-1, CALL, 3):
+            advance(job, part)
 
     def keep(job: int) -> None:
         for first in range(0, request.draws, CALL):
-            draws.write(advance(job, False, False, thin)[1], slice(job, job + 1), slice(first, first + CALL))
+            draws.write(advance(job, fixed, thin), slice(job, job + 1), slice(first, first + CALL))
 
-    sums, warm_up_steps, thin = np.zeros((CHAINS, 2)), CALL * sum(calls for calls, _ in WINDOWS), 1
+    sums, fixed, thin = np.zeros((CHAINS, 2)), np.zeros((CALL, 3), bool), 1
     chains = [jax.device_get(_start(key(job), target, dispersed(request.rng, source))) for job in range(CHAINS)]
-    shapes = jax.tree.map(lambda part: part[0], advance(0, True, False, 0)[1])
-    request.stage("warming up", CHAINS * warm_up_steps)
+    shapes = jax.tree.map(lambda part: part[0], advance(0, fixed, 0))
+    request.stage("warming up", CHAINS * WARM_UP)
     in_parallel(warm_up, range(CHAINS))
     while True:
         sums[:], draws, steps = 0, Draws.empty(shapes, CHAINS, request.draws), thin * request.draws
@@ -182,7 +179,7 @@ def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None
         in_parallel(keep, range(CHAINS))
         divergences, accepted = sums.sum(axis=0)
         acceptance = {"nuts": round(float(accepted / (CHAINS * steps * _count(target))), 3)}
-        yield Round(draws, slot, Run(CHAINS, warm_up_steps, steps, acceptance, divergences=int(divergences)))
+        yield Round(draws, slot, Run(CHAINS, WARM_UP, steps, acceptance, divergences=int(divergences)))
         # Shorter steps cure divergences, and thinning cures a low ESS. Either doubles the work.
         if divergences:
             chains[:] = [chain._replace(step_size=chain.step_size / 2) for chain in chains]

@@ -1,5 +1,6 @@
 """The blocked sampler's kernels composed into sweeps. One compiled program serves warm-up and sampling."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -20,13 +21,13 @@ class Kernel(NamedTuple):
     """All that a sweep depends on. Only adaptation changes it, and only between calls.
 
     Attributes:
-        sites, mix, moves: The people's proposals, and how many each person gets in a sweep.
+        sites, mix, moves: The people's proposals for each task, and how many each person gets in a sweep.
         sweeps: Between kept draws.
         group_moves: Whether the group moves at all.
         transports, steps: The number of transport moves in a sweep, and the flows that they choose from.
     """
 
-    sites: Sites
+    sites: tuple[Sites, ...]
     mix: people.Mix
     moves: int
     sweeps: int
@@ -66,6 +67,8 @@ def move_group(
     seed: Array, count: Array, target: Target, kernel: Kernel, state: State, counts: Counts
 ) -> tuple[State, Counts]:
     population, keys = target.population, [noise.stream(seed, count, GROUP_USES + use) for use in range(3)]
+    # The group moves without regard to spare slots, whose values could then grow until they overflow its sums.
+    state = state._replace(latent=jnp.where(population.real > 0, state.latent, 0))
     state, accepted = coefficients.step(keys[0], state, population, kernel.overrelaxation)
     scatter, moved = population.scatter(state.group, state.latent), [accepted]
     if "spreads" in group_kernels(target):
@@ -96,24 +99,26 @@ def no_counts(target: Target, state: State) -> Counts:
 @compiled()
 def advance(seed: Array, target: Target, kernel: Kernel, powers: Array, state: State) -> tuple[State, Counts]:
     """A draw for each of `powers`, to which the people's kernel raises the likelihood on the way there."""
-    sessions = target.population.sessions
+    sessions, tasks = target.population.sessions, len(target.parts)
 
     def sweep(power: Array, count: Array, chains: tuple[State, Counts]) -> tuple[State, Counts]:
         state, counts = chains
         group, precision = state.group, state.group.precision()
 
-        def in_session(session: Array, chains: tuple) -> tuple:
-            prior = target.population.given_other_sessions(group, precision, chains[0].latent, session)
-            given = people.Conditional.of(kernel.sites.of_session(session), *prior)
+        def in_block(task: int, session: Array, chains: tuple) -> tuple:
+            prior = target.population.given_rest(group, precision, chains[0].latent, session, target.spans[task])
+            given = people.Conditional.of(kernel.sites[task].of_session(session), *prior)
 
             def move(turn: Array, chains: tuple) -> tuple:
-                key = noise.stream(seed, count, turn * sessions + session)
-                state, info = people.step(key, chains[0], target, session, given, kernel.mix, power)
+                key = noise.stream(seed, count, (turn * sessions + session) * tasks + task)
+                state, info = people.step(key, chains[0], target, session, task, given, kernel.mix, power)
                 return state, added(chains[1], info)
 
             return jax.lax.fori_loop(0, kernel.moves, move, chains)
 
-        state, moved = jax.lax.fori_loop(0, sessions, in_session, (state, counts.people))
+        moved = counts.people
+        for task in range(tasks):
+            state, moved = jax.lax.fori_loop(0, sessions, partial(in_block, task), (state, moved))
         chains = state, counts._replace(people=moved)
         if not target.population.pooled:
             return chains

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from riskjax.arrays import spans
 from riskjax.population.definition import Group, Population
 
 # Impossible values get this log-likelihood, so that a chain that starts among them can walk out.
@@ -42,8 +43,8 @@ def _derivative(function: Callable, primals: Any, tangents: Any) -> tuple[Array,
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Target:
-    """A posterior.
+class Part:
+    """One task's likelihood, which depends on `size` of the parameters.
 
     `function(shared, columns, latent, session)` maps one session's latent values [parameter, chain, slot] to
     log-likelihoods [chain, slot]. It must be hashable: it is the key to compiled programs. The arrays in
@@ -51,24 +52,46 @@ class Target:
     """
 
     function: Callable[[Any, Any, Array, Any], Array] = field(metadata={"static": True})
+    size: int = field(metadata={"static": True})
     shared: Any
     columns: Any
-    population: Population
-
-    def with_people(self, change: Callable[[Any], Any]) -> "Target":
-        """With `change` applied to each array whose last axis is people."""
-        columns = jax.tree.map(change, self.columns)
-        return replace(self, columns=columns, population=self.population.with_people(change))
 
     def log_likelihood(self, latent: Array, session: Any) -> Array:
         value = _person_by_person(self.function, latent, (self.shared, self.columns), session)
         return jnp.where(value < IMPOSSIBLE, IMPOSSIBLE, value)
 
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Target:
+    """A posterior. A block is one task in one session, and is numbered session * tasks + task."""
+
+    parts: tuple[Part, ...]
+    population: Population
+
+    @property
+    def spans(self) -> list[slice]:
+        """Each task's parameters."""
+        return spans(part.size for part in self.parts)
+
+    def with_people(self, change: Callable[[Any], Any]) -> "Target":
+        """With `change` applied to each array whose last axis is people."""
+        parts = tuple(replace(part, columns=jax.tree.map(change, part.columns)) for part in self.parts)
+        return Target(parts, self.population.with_people(change))
+
+    def _by_task(self, latent: Array, session: Any) -> list[Array]:
+        return [part.log_likelihood(latent[span], session) for part, span in zip(self.parts, self.spans, strict=True)]
+
+    def log_likelihood(self, latent: Array, session: Any) -> Array:
+        """Of one session: [chain, slot]."""
+        return reduce(jnp.add, self._by_task(latent, session))
+
     def log_likelihoods(self, latent: Array) -> Array:
-        """Of every session: [session, chain, slot]."""
+        """Of every session: [block, chain, slot]."""
         if len(latent) == 1:
-            return self.log_likelihood(latent[0], 0)[None]
-        return jax.lax.map(lambda pair: self.log_likelihood(*pair), (latent, jnp.arange(len(latent))))
+            return jnp.stack(self._by_task(latent[0], 0))
+        each = jax.lax.map(lambda pair: jnp.stack(self._by_task(*pair)), (latent, jnp.arange(len(latent))))
+        return each.reshape(-1, *each.shape[2:])
 
 
 class Source(Protocol):
@@ -104,13 +127,24 @@ class State(NamedTuple):
 
     Attributes:
         latent: [session, parameter, chain, slot].
-        log_likelihood: [session, chain, slot].
+        log_likelihood: [block, chain, slot].
         group: With a leading axis of chains.
     """
 
     latent: Any
     log_likelihood: Any
     group: Group
+
+    def _block(self, target: Target, session: Any, task: int) -> tuple[Any, Any]:
+        return (session, target.spans[task]), session * len(target.parts) + task
+
+    def of_block(self, target: Target, session: Any, task: int) -> tuple[Array, Array]:
+        values, number = self._block(target, session, task)
+        return self.latent[values], self.log_likelihood[number]
+
+    def with_block(self, target: Target, session: Any, task: int, latent: Array, log_likelihood: Array) -> "State":
+        values, number = self._block(target, session, task)
+        return State(self.latent.at[values].set(latent), self.log_likelihood.at[number].set(log_likelihood), self.group)
 
 
 def accept(accepted: Array, proposed: Group, present: Group) -> Group:
@@ -122,7 +156,7 @@ class Draws(NamedTuple):
 
     Attributes:
         latent: [session, parameter, slot, chain, draw].
-        log_likelihood: [session, slot, chain, draw].
+        log_likelihood: [block, slot, chain, draw].
         group: With leading axes [chain, draw].
     """
 
@@ -134,7 +168,8 @@ class Draws(NamedTuple):
     def empty(cls, state: State, chains: int, draws: int) -> "Draws":
         (sessions, parameters, _, slots), dtype = state.latent.shape, state.latent.dtype
         latent, likelihood = (
-            np.empty((*shape, slots, chains, draws), dtype) for shape in ((sessions, parameters), (sessions,))
+            np.empty((*shape, slots, chains, draws), dtype)
+            for shape in ((sessions, parameters), state.log_likelihood.shape[:1])
         )
         return cls(latent, likelihood, state.group.map(lambda part: np.empty((chains, draws, *part.shape[1:]), dtype)))
 

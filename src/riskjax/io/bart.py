@@ -5,7 +5,7 @@ import pandas as pd
 
 from riskjax.io import kinds
 from riskjax.io.clocks import numbers
-from riskjax.io.layouts import CASH, plain
+from riskjax.io.layouts import CASH, TIDY, TIMES, plain
 from riskjax.io.limits import MAX_PUMPS
 from riskjax.io.options import spell_column, spell_ignore
 from riskjax.io.order import arrange_by_trial
@@ -82,7 +82,7 @@ def balloons(table: Table) -> pd.DataFrame:
         table.notes.append("This is the automatic BART: intended is the number of pumps asked for.")
     kinds.check(table)
     kinds.set_kinds(table)
-    return table.frame(*(name for name in ("pumps", "popped", "capacity", "kind", "intended") if name in table.values))
+    return table.frame(*(name for name in (*TIDY["bart"], *TIMES) if name in table.values))
 
 
 def _set_capacity(table: Table) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from riskjax.io import dividers, kinds
+from riskjax.io import dividers, kinds, onsets
 from riskjax.io.bart import HELD, POPPED, balloons
 from riskjax.io.cells import Column
 from riskjax.io.layouts import COLLECT_EVENT, POP_EVENT, PUMP_EVENT, PUMPS, plain
@@ -36,7 +36,8 @@ def bart_events(table: Table) -> pd.DataFrame:
     at = np.flatnonzero(first)
     popped, collected = np.logical_or.reduceat(pop, at), np.logical_or.reduceat(collect, at)
     if "pumps" in table:
-        pumps = _counted_pumps(table, first, collect)
+        pumps, count = _counted_pumps(table, first, collect), table.counts("pumps")
+        pump = count > np.where(first, 0, np.roll(count, 1))
         if "popped" in table:  # the flag says how each ended; only a missing last collect shows a cut
             collected = ~popped & (collected | ~ends(session[at]) | ~table.in_file(collect)[at])
     else:
@@ -48,8 +49,9 @@ def bart_events(table: Table) -> pd.DataFrame:
         step = table.counts("step", blank_ok=True)
         skipped = pump & (step > np.where(first, 1, np.roll(step, 1) + 1))
         table.refuse(skipped, "so a pump before it is missing, or has a name that is not known. Correct it.", "step")
-        pumps = np.add.reduceat(pump, at, dtype=np.int64)
-        pumps += np.logical_or.reduceat(_pops_that_pump(table, first, says_pop), at)
+        pumps, pumping = np.add.reduceat(pump, at, dtype=np.int64), _pops_that_pump(table, first, says_pop)
+        pumps, pump = pumps + np.logical_or.reduceat(pumping, at), pump | pumping
+    table.values.update(onsets.of_balloons(table, first, pump | collect, pop))
     return _collapsed(table, first, pumps, popped, collected)
 
 
@@ -163,6 +165,7 @@ def bart_decisions(table: Table) -> pd.DataFrame:
         "the balloon ends in neither a pop nor a collect. Add the missing row, or remove the balloon.",
     )
     pumps = np.add.reduceat(pump, np.flatnonzero(first), dtype=np.int64)
+    table.values.update(onsets.of_balloons(table, first, np.ones_like(pop), pop))
     return _collapsed(table, first, pumps, pop[last], (~pop if collect is None else collect)[last])
 
 

@@ -10,23 +10,28 @@ from riskjax.errors import InputError, listing
 from riskjax.io.limits import check_limit
 
 
-def _fullest(cohorts: dict[str, Cohort]) -> Cohort:
-    """The one with every session, once all are known to be alike."""
+def with_every_session(cohorts: dict[str, Cohort], word: str) -> Cohort:
+    """`word` says what each cohort is."""
     (first, model), *others = sorted(cohorts.items(), key=lambda item: -len(item[1].sessions))
+    for name, other in others:
+        if not set(other.sessions) <= set(model.sessions):
+            raise InputError(
+                f"{word} {first} has the sessions {listing(model.sessions)}, and {name} has {listing(other.sessions)}. "
+                "Label them alike."
+            )
+    return model
+
+
+def _check_alike(cohorts: dict[str, Cohort]) -> None:
+    (first, model), *others = cohorts.items()
     for name, other in others:
         if other.task != model.task:
             raise InputError(f"Group {first} did the {model.task} task, and {name} the {other.task}. Give one task.")
-        if not set(other.sessions) <= set(model.sessions):
-            raise InputError(
-                f"Group {first} has the sessions {listing(model.sessions)}, and {name} has {listing(other.sessions)}. "
-                "Label them alike; or read all files together, and give the groups in covariates= (--covariates)."
-            )
     seen: dict[bytes, str] = {}
     for name, cohort in cohorts.items():
         values = cohort.trials.drop(columns=["file", "row"], errors="ignore")
         if (twin := seen.setdefault(pd.util.hash_pandas_object(values).to_numpy().tobytes(), name)) != name:
             raise InputError(f"The groups {twin} and {name} have the same data. Give each its own files.")
-    return model
 
 
 def joined(groups: Mapping[Any, Cohort]) -> Cohort:
@@ -34,7 +39,8 @@ def joined(groups: Mapping[Any, Cohort]) -> Cohort:
     cohorts = {str(name).strip(): cohort for name, cohort in groups.items()}
     if len(cohorts) < max(len(groups), 2) or not all(cohorts):
         raise InputError("Give two or more groups, each with a name of its own.")
-    fullest = _fullest(cohorts)
+    _check_alike(cohorts)
+    fullest = with_every_session(cohorts, "Group")
     ids = [subject for cohort in cohorts.values() for subject in cohort.subjects]
     check_limit("people", len(ids))
     repeated, frames, notes = len(set(ids)) < len(ids), [], []
@@ -49,5 +55,5 @@ def joined(groups: Mapping[Any, Cohort]) -> Cohort:
         notes += [note] if len(names) == len(cohorts) else [f"For {listing(names)}:", note]
     if repeated:
         notes.append(f"Ids repeat across groups, so each starts with its group, as in {frames[0]['subject'][0]}.")
-    trials = pd.concat(frames, ignore_index=True).fillna({"kind": "unknown"})
+    trials = pd.concat(frames, ignore_index=True).fillna({"kind": "unknown", "onsets": "", "durations": ""})
     return Cohort(fullest.task, trials, tuple(notes), order=tuple(fullest.sessions))

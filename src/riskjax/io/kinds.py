@@ -10,14 +10,15 @@ from riskjax.io.layouts import plain
 from riskjax.io.options import spell_column, spell_ignore
 from riskjax.io.runs import number_runs, pairs
 from riskjax.io.table import SAMPLE, Table
+from riskjax.tasks.bart import MOST_KINDS
 
-MOST = 6  # more colours than this are decoration
 _NAMES = "color colour ballooncolor ballooncolour balloontype balloonkind type farbe couleur kleur"
 _COLOUR = r"(^|[^a-z])(red|blue|green|yellow|orange|purple|pink|brown|gr[ae]y)([^a-z]|bal|$)"
 
 
 def _varies(run: np.ndarray, code: np.ndarray) -> bool:
-    return 1 < len(pd.unique(code)) <= MOST and pairs(run, code).max() > run.max()
+    """More colours than a model takes are decoration."""
+    return 1 < len(pd.unique(code)) <= MOST_KINDS and pairs(run, code).max() > run.max()
 
 
 def adopt(table: Table) -> None:

@@ -190,7 +190,9 @@ TIDY = {
     "bart": ["pumps", "popped", "capacity", "kind", "intended"],
     "three_bag": ["balloon", "bag_low", "bag_high", "reward", "pump", "popped", "rt"],
 }
-OPTIONAL = {"deck_size", "kind", "intended"}
+# Kept for regressors. A classic BART's row is a balloon, and the plurals have a time for each of its decisions.
+TIMES = ["onset", "duration", "onsets", "durations", "pop_onset"]
+OPTIONAL = {"deck_size", "kind", "intended", *TIMES}
 
 OUR_NAMES = sorted({name for layout in LAYOUTS for name in layout.columns})
 KNOWN_NAMES = frozenset(name for layout in LAYOUTS for names in layout.columns.values() for name in names.split())

@@ -12,12 +12,12 @@ import pandas as pd
 
 from riskjax.cohort import KEYS, Cohort
 from riskjax.errors import InputError, listing
-from riskjax.io import clocks, groups, sessions, wide
+from riskjax.io import clocks, groups, onsets, sessions, several, wide
 from riskjax.io.bart import bart
 from riskjax.io.events import bart_decisions, bart_events
 from riskjax.io.igt import igt, play_pass
 from riskjax.io.labels import respelled, typed_sessions
-from riskjax.io.layouts import KNOWN_NAMES, OUR_NAMES, TIDY, Layout, plain
+from riskjax.io.layouts import KNOWN_NAMES, OUR_NAMES, TIDY, TIMES, plain
 from riskjax.io.limits import check_limit
 from riskjax.io.options import TASKS, check_options, spell
 from riskjax.io.practice import drop_practice
@@ -60,8 +60,9 @@ def read(
 
     Args:
         source: A file, several, a folder or a DataFrame. A cohort is returned as it is. A dict gives one
-            of these for each group, with the reference first.
+            of these for each group, with the reference first. A list of cohorts or DataFrames has one for each task.
         task: "igt", "play_pass", "bart" or "three_bag". In a folder, files of other tasks are left out.
+            "igt+bart" reads both, as one cohort.
         columns: The file's name for each of ours, as in `{"choice": "Picked"}`; "" to use no such column.
         ignore_columns: The file's names of columns that mean nothing.
         payoff_unit: The task's dollars per unit in the file: 0.01 for cents.
@@ -80,13 +81,17 @@ def read(
     Raises:
         InputError: Naming the file, person, row and remedy.
     """
+    shared: dict[str, Any] = {name: value for name, value in locals().items() if name != "source"}
     if isinstance(source, Mapping):
-        shared = {name: value for name, value in locals().items() if name != "source"}
         return groups.joined({name: read(own, **shared) for name, own in source.items()})
-    if task not in (None, *TASKS):
-        raise InputError(f"{spell('task', task)} is not known. Use one of {', '.join(TASKS)}.")
+    wanted = [] if task is None else str(task).split("+")
+    if not set(wanted) <= set(TASKS):
+        raise InputError(f"{spell('task', task)} is not known. Use one of {', '.join(TASKS)}, or join them with +.")
+    if isinstance(source, list | tuple) and any(isinstance(one, Cohort | pd.DataFrame) for one in source):
+        parts = [read(one, **dict(shared, task=None)) for one in source]
+        source = several.joined(parts) if len(parts) > 1 else parts[0]
     if isinstance(source, Cohort):
-        if task not in (None, source.task):
+        if wanted and set(wanted) != set(source.parts):
             raise InputError(f"These data are of task {source.task!r}, not {task!r}. Give data of that task.")
         return source
     if isinstance(session_order, Iterable) and not isinstance(session_order, str):
@@ -109,12 +114,18 @@ def read(
     options["columns"] = columns = _checked_columns({} if columns is None else columns)
     notes: list[str] = []
     sheets = _without(_sheets(source, columns, _codec(encoding), notes), ignore_columns, notes)
-    layouts = _by_layout(sheets, task, columns, notes)
-    frames = [_built(Table(matches, options, notes)) for _, matches in layouts]
-    task = layouts[0][0].task
-    walked = {match.sheet.name for _, matches in layouts for match in matches if match.sheet.walked}
-    trials, order = _labelled(_combine(frames), task, options, walked, notes)
-    return Cohort(task, trials, tuple(dict.fromkeys(notes)), order=order)
+    cohorts = []
+    for own, layouts in _by_task(sheets, wanted, columns, notes).items():
+        said = list(notes)
+        frames = [_built(Table(matches, options | {"columns": _known(columns, matches)}, said)) for matches in layouts]
+        walked = {match.sheet.name for matches in layouts for match in matches if match.sheet.walked}
+        trials, order = _labelled(_combine(frames), own, options, walked, said)
+        cohorts.append(Cohort(own, trials, tuple(dict.fromkeys(said)), order=order))
+    return several.joined(cohorts) if len(cohorts) > 1 else cohorts[0]
+
+
+def _known(columns: Mapping[str, str], matches: list[Match]) -> dict[str, str]:
+    return {ours: theirs for ours, theirs in columns.items() if ours in matches[0].layout.columns}
 
 
 def _built(table: Table) -> pd.DataFrame:
@@ -123,10 +134,11 @@ def _built(table: Table) -> pd.DataFrame:
     table.drop_screens()
     unify_sessions(table)
     unify_ids(table)
-    trials = BUILDERS[table.layout.kind](table)
+    trials, when = BUILDERS[table.layout.kind](table), clocks.dated(table)
+    trials = trials if "onsets" in trials else trials.assign(**onsets.of_rows(table))
     if table.unused_names:
         table.notes.append(f"Not used: {listing(table.unused_names, 30)}.")
-    return trials if (when := clocks.dated(table)) is None else trials.assign(when=when)
+    return trials if when is None else trials.assign(when=when)
 
 
 def _without(sheets: Iterable[tuple[Sheet, bool]], ignored: Any, notes: list[str]) -> Iterator[tuple[Sheet, bool]]:
@@ -200,35 +212,63 @@ def _sheets(
         yield wide.to_long(members, prefix), True
 
 
-def _by_layout(
-    sheets: Iterable[tuple[Sheet, bool]], task: str | None, columns: Mapping[str, str], notes: list[str]
-) -> list[tuple[Layout, list[Match]]]:
-    groups: dict[int, list[Match]] = {}
+def _recognised(sheet: Sheet, wanted: list[str], columns: Mapping[str, str]) -> Match:
+    """Among several tasks, a file is read with those of the user's names that it has."""
+    if len(wanted) < 2:
+        return recognise(sheet, next(iter(wanted), None), columns)
+    names = set(map(plain, sheet.names))
+    match = recognise(
+        sheet, None, {ours: theirs for ours, theirs in columns.items() if theirs and plain(theirs) in names}
+    )
+    declined = {ours for ours, theirs in columns.items() if not theirs} - set(match.layout.needs)
+    match = match._replace(positions={ours: at for ours, at in match.positions.items() if ours not in declined})
+    if match.layout.task not in wanted:
+        raise NotTaskData(f"{sheet.name} is of task {match.layout.task!r}. Give files of {' and '.join(wanted)}.")
+    return match
+
+
+def _by_task(
+    sheets: Iterable[tuple[Sheet, bool]], wanted: list[str], columns: Mapping[str, str], notes: list[str]
+) -> dict[str, list[list[Match]]]:
+    """For each task, the files of each of its layouts."""
+    groups: dict[str, dict[int, list[Match]]] = {}
     others: dict[str, NotTaskData] = {}
     remarks: dict[str, list[str]] = {}
     rows = 0
-    for sheet, asked_for in sheets:
+    for sheet, asked_for in (
+        (own, asked and own is whole) for whole, asked in sheets for own in several.by_task(whole)
+    ):
         rows += len(sheet.rows)
         check_limit("rows", rows)
         try:
-            match = recognise(sheet, task, columns)
+            match = _recognised(sheet, wanted, columns)
         except NotTaskData as error:
             if asked_for:
                 raise InputError(str(error)) from None
             others[sheet.name] = error
             continue
-        groups.setdefault(id(match.layout), []).append(match)
+        groups.setdefault(match.layout.task, {}).setdefault(id(match.layout), []).append(match)
         for remark in match.sheet.notes:
             remarks.setdefault(remark, []).append(sheet.name)
     if not groups:
         raise InputError(f"Found no trials in {listing(others)}. {next(iter(others.values()))}")
-    if len(tasks := {matches[0].layout.task: matches[0].sheet.name for matches in groups.values()}) > 1:
-        found = " and ".join(f"{name} is {kind}" for kind, name in tasks.items())
-        raise InputError(f"Tasks are mixed: {found}. Choose one, as in {spell('task', next(iter(tasks)))}.")
+    tasks = {task: next(iter(layouts.values()))[0].sheet.name for task, layouts in groups.items()}
+    found = " and ".join(f"{name} is {kind}" for kind, name in tasks.items())
+    if not wanted and len(set(tasks.values())) > 1:
+        raise InputError(
+            f"Tasks are mixed: {found}. Choose one, as in {spell('task', next(iter(tasks)))}, or a joint model."
+        )
+    if missing := [task for task in wanted if task not in tasks]:
+        raise InputError(f"There are no {missing[0]} data: {found}. Give a file of each task.")
+    headers = {
+        plain(name) for own in groups.values() for one in own.values() for match in one for name in match.sheet.names
+    }
+    if unseen := [theirs for theirs in columns.values() if len(wanted) > 1 and theirs and plain(theirs) not in headers]:
+        raise InputError(f"No file has a column {listing(map(repr, unseen))}. Check the spelling.")
     if others:
         notes.append(f"Left out, as empty or not this task's trials: {listing(others, 10)}.")
     notes += [f"{remark} ({listing(names, 3)})." for remark, names in remarks.items()]
-    return [(matches[0].layout, matches) for matches in groups.values()]
+    return {task: list(layouts.values()) for task, layouts in groups.items()}
 
 
 def _combine(frames: list[pd.DataFrame]) -> pd.DataFrame:
@@ -267,10 +307,13 @@ def _labelled(
     trials["session"] = (
         pd.Series(typed).array.take(pd.Index(order).get_indexer(pd.Index(labels))[np.argsort(runs.index)]).repeat(rows)
     )
-    if "kind" in trials:
-        trials["kind"] = trials["kind"].fillna("unknown")
+    for name, blank in {"kind": "unknown", "onsets": "", "durations": ""}.items():
+        if name in trials:
+            trials[name] = trials[name].fillna(blank)
     notes += _remarks(ids, rows, task)
-    return trials[[*KEYS, "trial", *(name for name in TIDY[task] if name in trials), "file", "row"]], tuple(typed)
+    return trials[[*KEYS, "trial", *(name for name in (*TIDY[task], *TIMES) if name in trials), "file", "row"]], tuple(
+        typed
+    )
 
 
 def _remarks(ids: pd.Series, rows: np.ndarray, task: str) -> Iterator[str]:

@@ -107,18 +107,20 @@ def _misplaced_mark(number: np.ndarray, other: np.ndarray) -> np.ndarray:
     return left < taken
 
 
-def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str]) -> None:
+def write_csv(
+    frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str], *, separator: str = ",", blank: str = ""
+) -> None:
     """Write CSV without the index. Text that a spreadsheet would run, such as =1+1, follows an apostrophe."""
     safe = frame.copy(deep=False)
     for at, (_, cells) in enumerate(frame.items()):
         if cells.dtype.kind == "O":
-            safe.isetitem(at, _inert(cells))
+            safe.isetitem(at, _inert(cells, blank))
     safe.columns = _inert(pd.Series(frame.columns.to_flat_index(), dtype=object))
-    safe.to_csv(target, index=False, lineterminator="\n")
+    safe.to_csv(target, sep=separator, na_rep=blank, index=False, lineterminator="\n")
 
 
-def _inert(cells: pd.Series) -> np.ndarray:
+def _inert(cells: pd.Series, blank: str = "") -> np.ndarray:
     codes, values = pd.factorize(cells)
     text = pd.Series([str(value) for value in values], dtype=object)
     risky = text.str.match(FORMULA) & ~text.str.match(NUMBER)
-    return np.append(text.mask(risky, "'" + text).to_numpy(), "")[codes]
+    return np.append(text.mask(risky, "'" + text).to_numpy(), blank)[codes]

@@ -11,6 +11,7 @@ then by parameter. Means, factors and draws stay in NumPy if they are given NumP
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -46,6 +47,14 @@ class Group(NamedTuple):
         retest, correlation = np.eye(sessions, dtype=sigma.dtype), np.eye(size, dtype=sigma.dtype)
         return cls(coefficients, sigma, np.tile(retest, (*leading, size, 1, 1)), np.tile(correlation, (*leading, 1, 1)))
 
+    @classmethod
+    def of_moments(cls, mean: np.ndarray, covariance: np.ndarray) -> "Group":
+        """Of one session."""
+        sd = np.sqrt(np.diag(covariance))
+        return cls.independent(mean[None], sd[None, None])._replace(
+            correlation=np.linalg.cholesky(covariance) / sd[:, None]
+        )
+
     def map(self, function: Callable[[Array], Array]) -> "Group":
         return Group(*map(function, self))
 
@@ -70,10 +79,10 @@ class Group(NamedTuple):
         whitening = self.whitening()
         return whitening.mT @ whitening
 
-    def precision_up_to(self, session: Array) -> jax.Array:
-        """The precision of the sessions up to this one, with the later ones integrated out and set apart."""
+    def precision_up_to(self, session: Array, span: slice) -> jax.Array:
+        """The precision of the values up to this session's `span`, with the later ones integrated out and set apart."""
         factor, (sessions, size) = self.factor(), self.sigma.shape[-2:]
-        kept = jnp.repeat(jnp.arange(sessions) <= session, size)
+        kept = jnp.arange(sessions * size) < session * size + span.stop
         return jnp.linalg.inv(jnp.where(kept[:, None] & kept, factor @ factor.mT, jnp.eye(len(kept))))
 
     def log_volume(self) -> jax.Array:
@@ -187,18 +196,38 @@ class Population:
         noise = self.noise(group, latent)
         return -sum(noise.reshape(-1, *noise.shape[2:]) ** 2) / 2 - self.each(group.log_volume())
 
-    def given_other_sessions(self, group: Group, precision: Array, latent: Array, session: Array) -> tuple[Array, ...]:
-        """One session's mean, and the pull and precision of its offsets x: exp(pull·x - x·precision·x / 2).
+    def given_rest(
+        self, group: Group, precision: Array, latent: Array, session: Array, span: slice
+    ) -> tuple[Array, ...]:
+        """The mean of one session's `span` of parameters, and the pull and precision of their offsets x, given a
+        person's other values: exp(pull·x - x·precision·x / 2).
 
-        `precision` is the group's, or one from `precision_up_to` that leaves the later sessions out.
+        `precision` is the group's, or one from `precision_up_to` that leaves the later values out.
         """
         (sessions, size), mean = latent.shape[:2], self.mean(group)
-        rows = self.each(precision.reshape(*precision.shape[:2], sessions, size, sessions, size)[:, :, session])
-        pull = jnp.zeros_like(latent[0])
-        for other in range(sessions if sessions > 1 else 0):
-            offsets = jnp.where(other == session, 0, latent[other] - mean[other])
-            pull -= sum(rows[:, other, p] * offset for p, offset in enumerate(offsets))
-        return mean[session], pull, rows[:, session]
+        rows = self.each(precision.reshape(*precision.shape[:2], sessions, size, sessions, size)[:, :, session, span])
+        pull = jnp.zeros_like(latent[0, span])
+        for other, p in np.ndindex(sessions, size):
+            if sessions > 1 or not span.start <= p < span.stop:
+                own = (other == session) & (span.start <= p < span.stop)
+                pull -= rows[:, other, p] * jnp.where(own, 0, latent[other, p] - mean[other, p])
+        return mean[session, span], pull, rows[:, session, span]
+
+    def coefficients_given(self, group: Group, precision: Array, latent: Array) -> tuple[Array, Array]:
+        """The pull and precision of a change to each chain's flattened coefficients, given the people."""
+        prior, xp, (sessions, size, chains, _) = self.prior, precision.__array_namespace__(), latent.shape
+        assert prior is not None
+        design, used = self.design * (self.member * self.real)[:, None, None], prior.used.ravel()
+        weights, einsum = (
+            precision.reshape(chains, -1, sessions, size, sessions, size),
+            partial(xp.einsum, optimize=True),
+        )
+        squares = einsum("gsqn,trn->gstqr", design, self.design)
+        sums = einsum("gsqn,tucn->cgstuq", design, latent - self.mean(group))
+        joint = einsum("cgsptu,gstqr->cqpru", weights, squares).reshape(chains, len(used), len(used))
+        pull = einsum("cgsptu,cgstuq->cqp", weights, sums).reshape(chains, -1) * used
+        pull += (prior.mean - group.coefficients).reshape(chains, -1) @ prior.precision
+        return pull, joint * used[:, None] * used + prior.precision
 
     def scatter(self, group: Group, latent: Array) -> jax.Array:
         """[chain, group, value, value]: the sums of products of people's offsets from their means."""

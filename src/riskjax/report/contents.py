@@ -14,17 +14,19 @@ def _csv(*names: str) -> list[str]:
     return [f"{name}.csv" for name in names]
 
 
-def of_fit(setup: Setup, *, latents: bool = False) -> list[str]:
+def of_fit(setup: Setup, *, latents: bool = False, events: bool = False, long_draws: bool = False) -> list[str]:
     design, agent = setup.design, setup.problem.agent
-    optional = {"latents": latents, "unscored": not setup.problem.encoded.scored.all()}
+    optional = {"latents": latents, "draws": long_draws, "unscored": not setup.problem.encoded.scored.all()}
     if design is not None:
         optional |= dict.fromkeys(["reliability", "reliability_measures"], len(setup.cohort.sessions) > 1)
         optional |= {"contrasts": bool(design.levels), "correlations": bool(design.measured)}
         optional |= dict.fromkeys(["effects", "sensitivity"], bool(design.effects))
         optional["parameter_correlations"] = len(agent.names) > 1
+        optional["cross_task"] = len(agent.parts) > 1
     return [
         *_PAGE,
         "fit.nc",
+        *["events"] * events,
         *_csv("subjects", "group", "wide", *(name for name, written in optional.items() if written)),
     ]
 
@@ -39,7 +41,15 @@ def of_retest(joint: Setup) -> list[str]:
 
 def of_comparison(models: list[str], method: str | None) -> list[str]:
     fits = [f"{stem}.nc" for stem in file_stems(distinct(models), method)]
-    return [*_PAGE, *fits, *_csv("comparison", "pointwise", "centred", "fits", "wins", "unscored")]
+    return [
+        *_PAGE,
+        *fits,
+        *_csv("comparison", "pointwise", "centred", "fits", "wins", "frequencies", "probabilities", "unscored"),
+    ]
+
+
+def of_power() -> list[str]:
+    return ["report.html", *_csv("power", "reliability")]
 
 
 def of_recovery() -> list[str]:

@@ -34,6 +34,8 @@ def _population(settings: Settings) -> Iterator[str]:
         yield "Parameters were correlated, under an LKJ(1) prior (Lewandowski, Kurowicka & Joe, 2009)."
     elif len(settings["links"]) > 1:
         yield "Parameters were independent of one another."
+    if "+" in settings["task"]:
+        yield "The tasks shared one population, which kept the people who did only some of them."
     if len(settings["sessions"]) > 1:
         yield (
             f"The {len(settings['sessions'])} sessions were fitted jointly, each with its own mu and sigma and with an "

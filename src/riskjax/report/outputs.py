@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from riskjax.agents.agent import Agent
-from riskjax.analysis import evaluation, exports, predictive, prior_sensitivity
+from riskjax.analysis import across_tasks, bids, evaluation, exports, predictive, prior_sensitivity
 from riskjax.analysis.comparison import Comparison, file_stems
 from riskjax.analysis.criteria import CRITERIA
+from riskjax.analysis.planning import POOL, Power
 from riskjax.analysis.recovery import Recovery
 from riskjax.analysis.retesting import Retest
 from riskjax.cohort import Cohort
@@ -72,6 +73,8 @@ def _tables(fit: Fit) -> dict[str, pd.DataFrame]:
     }
     if len(optional["effects"]):
         optional["sensitivity"] = prior_sensitivity.sensitivity(fit, seed=fit.settings["seed"])
+    if len(fit.data.parts) > 1 and fit.settings["correlated"]:
+        optional["cross_task"] = across_tasks.cross_task(fit)
     if len(optional["reliability"]):
         optional["reliability_measures"] = fit.reliability(every_measure=True)
     return {"subjects": fit.subjects(), "group": fit.group()} | {
@@ -85,9 +88,13 @@ def _wide(fit: Fit) -> dict[str, pd.DataFrame]:
 
 
 def _question(fit: Fit, tables: dict[str, pd.DataFrame]) -> dict[str, list[Block]]:
-    """What the formula asks comes first."""
+    """What the formula or a joint model asks comes first."""
+    between: dict[str, list[Block]] = {}
+    if "cross_task" in tables:
+        chart = study_charts.cross_task(tables["cross_task"])
+        between[chart.title] = [chart, tables["cross_task"]]
     if "effects" not in tables:
-        return {}
+        return between
     scale = (
         "bf10 is the Bayes factor for an effect against none, under a normal prior on d with an SD of "
         f"{effects.DIFFERENCE} ({effects.SLOPE} for a slope). bf10_narrow halves that SD, and bf10_wide doubles it."
@@ -102,17 +109,19 @@ def _question(fit: Fit, tables: dict[str, pd.DataFrame]) -> dict[str, list[Block
         "Contrasts": [tables["contrasts"].drop(columns=effects.STANDARDISED)] if "contrasts" in tables else [],
         "Correlations with covariates": [tables["correlations"]] if "correlations" in tables else [],
         "Sensitivity to the priors": ["sensitivity.csv has the intervals too.", moved],
-    }
+    } | between
 
 
 def _people(fit: Fit) -> list[Block]:
     table = fit.subjects().head(page.MOST_ROWS * len(fit.links))
-    wide = table.iloc[:: len(fit.links)][["subject", "session", "has_data"][: 2 if table["has_data"].all() else 3]]
+    wide = table.iloc[:: len(fit.links)][["subject", "session"]]
     for name, rows in table.groupby("parameter", sort=False):
         digits = int(np.clip(1 - np.floor(np.log10(3 * rows["sd"].median() + 1e-12)), 0, 8))
         values = rows[["mean", "hdi_low", "hdi_high"]].to_numpy()
-        wide[name] = [f"{mean:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]" for mean, low, high in values]
+        texts = [f"{mean:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]" for mean, low, high in values]
+        wide[name] = [text + "*" * (not played) for text, played in zip(texts, rows["has_data"], strict=True)]
     more = " subjects.csv has everyone." * (len(table) < len(fit.subjects()))
+    more += " A star marks a session or task that was missed." * (not table["has_data"].all())
     further = "For further analysis use wide.csv, which has a row a person." + (
         " Its estimates know no group or covariate. Those here do, so a test of them would find the formula again."
     ) * ("constant_data" in fit.draws)
@@ -157,12 +166,7 @@ def _closing(fit: Fit) -> dict[str, list[Block]]:
 
 
 def _checks(fit: Fit) -> list[Block]:
-    # A large cohort's mean curves vary little, so it needs fewer simulations.
-    draws, by = (
-        min(max(20_000 // len(fit.data.runs), 40), 100),
-        set(fit.settings["covariates"]) & set(fit.settings["levels"]),
-    )
-    check = predictive.predictive(fit, draws=draws, by=min(by, default=None), seed=fit.settings["seed"])
+    check = predictive.kept(fit, min(set(fit.settings["covariates"]) & set(fit.settings["levels"]), default=None))
     return [fit_charts.predictive_curves(check.curves), fit_charts.predictive_people(check.people)]
 
 
@@ -179,7 +183,7 @@ def _fit_sections(fit: Fit, tables: dict[str, pd.DataFrame], checks: list[Block]
         if measures is None
         else [fit_charts.reliability(measures), JOINT_WARNING + residual, measures],
     }
-    return ({"Findings": [], "Predictive checks": []} if question else {}) | question | rest
+    return ({"Findings": [], "Predictive checks": []} if "Findings" in question else {}) | question | rest
 
 
 def write_fit(
@@ -188,18 +192,24 @@ def write_fit(
     *,
     overwrite: bool,
     figures: bool = False,
+    events: bool = False,
+    long_draws: bool = False,
     also: dict[str, pd.DataFrame] | None = None,
 ) -> None:
     def rest() -> Any:
-        storage.write(fit.draws, place / "fit.nc")
         return _tables(fit), _closing(fit)
 
     with files.new_folder(folder, overwrite=overwrite, inputs=_inputs(folder, fit.data, fit.settings)) as place:
         # The checks spend most of their time compiling, which leaves a core free for the rest.
         checks, (tables, closing) = in_parallel(operator.call, [partial(_checks, fit), rest])
+        storage.write(fit.draws, place / "fit.nc")
         sections, title = _fit_sections(fit, tables, checks) | closing, f"The {fit.settings['model']} model"
         html = page.render(title, repr(fit.data), fit.verdict(), fit.converged, sections)
         _write(place, tables | _wide(fit) | (also or {}), fit.diagnostics, html)
+        if long_draws:
+            _write(place, {"draws": fit.long_draws()})
+        if events:
+            bids.write(fit, place / "events")
         if figures:
             _write_figures(place, sections)
 
@@ -257,7 +267,7 @@ def write_retest(study: Retest, folder: str | PathLike, *, overwrite: bool, figu
         _write(place, tables, {"converged": study.converged, **worst, "fits": each}, html)
         for name, fit in saved.items():
             if fit is not None:
-                storage.write(fit.draws, place / f"{name}.nc")
+                fit.save(place / f"{name}.nc")
         if figures:
             _write_figures(place, sections)
 
@@ -273,12 +283,27 @@ def write_comparison(comparison: Comparison, folder: str | PathLike, *, overwrit
         for (name, own), stem in zip(settings.items(), file_stems(list(settings), comparison.method), strict=True)
     ).map(str, na_action="ignore")
     tables = {"comparison": comparison.table, "pointwise": comparison.pointwise, "centred": comparison.centred}
-    tables |= {"fits": fits, "wins": comparison.wins}
+    tables |= {
+        "fits": fits,
+        "wins": comparison.wins,
+        "frequencies": comparison.frequencies,
+        "probabilities": comparison.probabilities,
+    }
     if len(unscored := account.unscored(agent, comparison.data)):
         tables["unscored"] = unscored
     sections: dict[str, list[Block]] = {
         "Ranking": [how, comparison.table, study_charts.ranking(comparison)],
-        "Person by person": [study_charts.by_person(comparison)],
+        "Model frequencies": [
+            "People may differ in their model (Stephan et al., 2009). protected_exceedance is the probability that a "
+            "model is the most frequent, allowing that all may be equally so (Rigoux et al., 2014).",
+            comparison.frequencies,
+            study_charts.frequencies(comparison),
+        ],
+        "Person by person": [
+            study_charts.by_person(comparison),
+            "Each person's probability of each model.",
+            comparison.probabilities.round(3),
+        ],
         "Saved fits": [fits],
         "Data": [*comparison.data.notes, *_unscored(agent, comparison.data)],
         "Methods": [
@@ -297,7 +322,7 @@ def write_comparison(comparison: Comparison, folder: str | PathLike, *, overwrit
     with files.new_folder(folder, overwrite=overwrite, inputs=inputs) as place:
         _write(place, tables, {"converged": comparison.converged, "method": comparison.method, "fits": settings}, html)
         for name, file in zip(fits["model"], fits["file"], strict=True):
-            storage.write(comparison.fit(name).draws, place / file)
+            comparison.fit(name).save(place / file)
         if figures:
             _write_figures(place, sections)
 
@@ -310,11 +335,39 @@ def write_recovery(recovery: Recovery, folder: str | PathLike, *, overwrite: boo
             _write_figures(place, {"": [study_charts.recovered(recovery)]})
 
 
+def write_power(plan: Power, folder: str | PathLike, *, overwrite: bool, figures: bool) -> None:
+    how = (
+        f"We simulated {POOL:,} people from the {plan.model} model for each length of the task, and found the Fisher "
+        "information that one person's responses give about the population's latent means. Power is the chance that "
+        f"the 95% interval of the {plan.kind} in a hierarchical fit excludes 0, by normal theory with the fit's prior."
+    )
+    sections: dict[str, list[Block]] = {
+        "Power": [study_charts.power(plan), plan.table],
+        "Reliability": [
+            "The share of the variance between people that one session's estimates capture.",
+            plan.reliability,
+        ],
+        "Methods": [how],
+    }
+    html = page.render(
+        f"Power with {plan.model}",
+        f"For a {plan.kind}",
+        f"The population is that of {plan.population}.",
+        True,
+        sections,
+    )
+    with files.new_folder(folder, overwrite=overwrite) as place:
+        _write(place, {"power": plan.table, "reliability": plan.reliability}, html=html)
+        if figures:
+            _write_figures(place, sections)
+
+
 def write(result: Any, folder: str | PathLike, **options: bool) -> None:
     writers: dict[type, Any] = {
         Fit: write_fit,
         Retest: write_retest,
         Comparison: write_comparison,
         Recovery: write_recovery,
+        Power: write_power,
     }
     writers[type(result)](result, folder, **options)

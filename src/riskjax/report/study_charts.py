@@ -1,14 +1,15 @@
-"""The figures of a test-retest study, a comparison and a recovery."""
+"""The figures of a test-retest study, a comparison, a recovery and a plan."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from riskjax.report.chart import COLOURS, Chart, Mark, Panel, colour, forest, legend, scatter
+from riskjax.report.chart import COLOURS, Chart, Mark, Panel, colour, forest, guide, legend, scatter
 
 if TYPE_CHECKING:
     from riskjax.analysis.comparison import Comparison
+    from riskjax.analysis.planning import Power
     from riskjax.analysis.recovery import Recovery
     from riskjax.analysis.retesting import Retest
 
@@ -141,6 +142,41 @@ def by_person(comparison: "Comparison") -> Chart:
         keys,
         wide=True,
     )
+
+
+def frequencies(comparison: "Comparison") -> Chart:
+    """The share of the population that each model describes."""
+    panel = forest(
+        "", comparison.frequencies.assign(kind=0), "model", "kind", ["frequency", "low", "high"], "share of people"
+    )
+    return Chart("Model frequencies", "Posterior means with central 95% intervals.", [panel], wide=True)
+
+
+def cross_task(table: pd.DataFrame) -> Chart:
+    """The table of `riskjax.cross_task`."""
+    sessions = ", session " + table["session"].astype(str)
+    series = table["approach"] + sessions.where(table["session"].notna() & (table["session"].nunique() > 1), "")
+    table = table.assign(pair=table["first"] + " and " + table["second"], series=series)
+    caption = (
+        "Joint: the correlation of people's true latent values, with its 95% HDI. Two-stage: the Pearson correlation "
+        "of estimates from a fit to each task, with its 95% BCa interval. Their noise pulls it toward 0."
+    )
+    panel = forest("", table, "pair", "series", ["r", "low", "high"], "correlation")
+    return Chart("Correlations between tasks", caption, [panel], legend(series), wide=True)
+
+
+def power(plan: "Power") -> Chart:
+    """Power by people, with a curve for each length of the task."""
+    lengths, panels = plan.table["trials"].unique(), []
+    for (name, effect), own in plan.table.groupby(["parameter", "effect"], sort=False):
+        ends = [own["people"].min(), own["people"].max()]
+        marks = [guide(ends, 0.8), Mark("points", ends, [0, 1], opacity=0)]
+        for index, (_, rows) in enumerate(own.groupby("trials", dropna=False)):
+            marks += [Mark(kind, rows["people"], rows["power"], colour=colour(index)) for kind in ("line", "points")]  # type: ignore[arg-type]
+        letter, unit = ("d", "people in each group") if plan.kind == "difference" else ("r", "people")
+        panels.append(Panel(f"{name}, {letter} = {effect:g}", marks, unit, "power"))
+    caption = "The chance that the 95% interval excludes 0. The grey line is at 0.8."
+    return Chart("Power", caption, panels, legend(lengths, "trials: ") * (len(lengths) > 1))
 
 
 def recovered(recovery: "Recovery") -> Chart:

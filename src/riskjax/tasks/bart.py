@@ -1,8 +1,10 @@
 """The classic Balloon Analogue Risk Task, whose data have a row for each balloon."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -10,48 +12,72 @@ from jax import Array
 
 from riskjax.cohort import Cohort
 from riskjax.errors import InputError, listing, require_counts
-from riskjax.tasks import m_score
+from riskjax.tasks import balloons, m_score
+from riskjax.tasks.balloons import Law
 from riskjax.tasks.task import Columns, Rows, Statistic, Task, mean_by, place_in_group, running_total
 
 STRETCH = 8
+MOST_KINDS = 6
 
 
 class Stretch(NamedTuple):
     """A trial: up to eight decisions on one balloon. Scoring several at once is four times as fast.
 
+    In the automatic BART the decisions are those that the typed number stands for, and a pop does not cut them short.
+
     Attributes:
         number: The first decision's number on its balloon, from 1.
-        pumps, pops: How many of each all earlier balloons had.
-        choice: The pumps made in this stretch.
-        collected, popped: 1 if the balloon then ended in that way.
+        kind: The balloon's colour or condition, from 0.
+        ceiling, pop_rate: The most pumps that this kind can take, and its `pop_rate`, or else 1 / ceiling.
+        balloons, pumps, pops: How many of each there were earlier, of this kind.
+        choice: The decisions to pump in this stretch.
+        collected, popped: 1 if the person then chose to stop, and if the balloon ended in a pop.
+        total: The balloon's pumps so far, this stretch included.
     """
 
     number: Any
+    kind: Any
+    ceiling: Any
+    pop_rate: Any
+    balloons: Any
     pumps: Any
     pops: Any
-    choice: Any
-    collected: Any
-    popped: Any
+    choice: Any = 0
+    collected: Any = 0
+    popped: Any = 0
+    total: Any = 0
 
     @property
     def ends(self) -> Any:
         return (self.collected == 1) | (self.popped == 1)
 
     @property
-    def total(self) -> Any:
-        """The balloon's pumps so far, this stretch included."""
+    def reached(self) -> Any:
+        """The balloon's decisions to pump so far. It is `total`, except after a pop in the automatic BART."""
         return self.number - 1 + self.choice
+
+    @property
+    def own_kind(self) -> Array:
+        """True for this balloon's kind, along a new first axis of `MOST_KINDS`."""
+        return jnp.arange(MOST_KINDS).reshape(-1, *(1,) * jnp.ndim(self.kind)) == self.kind
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Kinds:
+    names: tuple[str, ...]
 
 
 class Schedule(NamedTuple):
+    """`balloons` is each run's number of them, and the other arrays are [run, balloon]."""
+
     capacity: Any
+    kind: Any
+    ceiling: Any
+    pop_rate: Any
+    typed: Any
     balloons: Any
-
-
-def check_range(name: str, pair: Any) -> None:
-    whole = isinstance(pair, tuple) and len(pair) == 2 and all(isinstance(end, int) for end in pair)
-    if not (whole and 0 <= pair[0] <= pair[1]):
-        raise InputError(f"{name} has {pair!r}. Give two whole numbers of safe pumps: (lowest, highest).")
+    kinds: Kinds
 
 
 def balloon_statistics(pumps: np.ndarray, popped: np.ndarray, worth: np.ndarray, run: np.ndarray) -> list[Statistic]:
@@ -65,160 +91,235 @@ def adjusted_score(pumps: np.ndarray, popped: np.ndarray, run: np.ndarray, runs:
     return mean_by(run[popped == 0], pumps[popped == 0], runs)
 
 
-def _kinds(rows: Rows) -> list[str]:
-    """The kinds of balloon, if there are several."""
-    kinds = (
-        sorted(pd.unique(rows.columns["kind"]), key=lambda kind: (len(kind), kind)) if "kind" in rows.columns else []
-    )
-    return kinds if len(kinds) > 1 else []
-
-
-def _means(rows: Rows, of: slice | np.ndarray, runs: int) -> Columns:
-    run = rows.run[of]
-    means = {"adjusted_score": adjusted_score(rows.columns["pumps"][of], rows.columns["popped"][of], run, runs)}
-    if "intended" in rows.columns:
-        means["mean_intended"] = mean_by(run, rows.columns["intended"][of], runs)
-    return means
-
-
-def _require_classic(rows: Rows) -> None:
-    if kinds := _kinds(rows):
-        raise InputError(
-            f"These balloons are of several kinds ({listing(kinds)}), and no model keeps them apart yet. "
-            "`riskjax score` scores each kind. If they all pop alike, read them with "
-            "columns={'kind': ''} (--column kind=)."
-        )
-    if "intended" in rows.columns and not np.isnan(rows.columns["intended"]).all():
-        raise InputError(
-            "This is the automatic BART, in which the intended pumps are typed, and every model is one of pumping step "
-            "by step. `riskjax score` gives each person's mean_intended."
-        )
-
-
 def most_trials(schedules: Any, decisions_each: int) -> int:
     """The longest that any schedule can last: when every balloon is pumped until it pops."""
     played = np.arange(schedules.capacity.shape[1]) < schedules.balloons[:, None]
     return int(((schedules.capacity // decisions_each + 1) * played).sum(axis=1).max())
 
 
+def _kinds(rows: Rows) -> tuple[list[str], np.ndarray]:
+    """Their names, and each row's number. Balloons with no kind have the name ""."""
+    if "kind" not in rows.columns:
+        return [""], np.zeros(len(rows.run), int)
+    codes, found = pd.factorize(rows.columns["kind"])
+    names = sorted(found, key=lambda kind: (len(kind), kind))
+    return names, np.array([names.index(kind) for kind in found])[codes]
+
+
+def _each_kind(rows: Rows) -> Iterator[tuple[str, Rows]]:
+    """Nothing, if there is only one."""
+    names, kind = _kinds(rows)
+    return ((name, rows.where(kind == number)) for number, name in enumerate(names) if len(names) > 1)
+
+
+def _typed(rows: Rows) -> np.ndarray:
+    return ~np.isnan(rows.columns["intended"]) if "intended" in rows.columns else np.zeros(len(rows.run), bool)
+
+
+def _capacities(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """What each capacity is at least, and whether it is exactly that."""
+    popped, known = rows.columns["popped"] == 1, rows.columns.get("capacity", np.full(len(rows.run), np.nan))
+    return np.where(popped | np.isnan(known), rows.columns["pumps"] - popped, known).astype(int), popped | ~np.isnan(
+        known
+    )
+
+
+def _means(rows: Rows, runs: int) -> Columns:
+    means, typed = (
+        {"adjusted_score": adjusted_score(rows.columns["pumps"], rows.columns["popped"], rows.run, runs)},
+        _typed(rows),
+    )
+    if typed.any():
+        means["mean_intended"] = mean_by(rows.run[typed], rows.columns["intended"][typed], runs)
+    return means
+
+
+def _by_kind(setting: Any) -> dict[str, Any]:
+    return dict(setting) if isinstance(setting, tuple) and all(isinstance(one, tuple) for one in setting) else {}
+
+
 @dataclass(frozen=True)
 class Bart(Task):
-    """The classic task.
+    """The classic task. `pop_range`, `pop_rate` and `ceiling` each take one value, or a dict with one for each kind.
 
     Attributes:
-        balloons: The length of a simulated session.
+        balloons: The length of a simulated session, in which the kinds are equally many and shuffled.
         pop_range: The lowest and highest number of safe pumps, all equally likely. M needs it. Without it,
             a fresh simulation uses (0, 127) and a predictive check estimates capacities from the pops.
+        pop_rate: In place of `pop_range`, a chance of popping that is the same at every pump.
+        ceiling: The most pumps that a balloon can take, where there is no `pop_range`.
+        automatic: Whether simulated people type their number of pumps.
     """
 
     name = "bart"
     score = "adjusted_score"
+    length = "balloons"
 
     balloons: int = 30
-    pop_range: tuple[int, int] | None = None
+    pop_range: Any = None
+    pop_rate: Any = None
+    ceiling: Any = None
+    automatic: bool = False
 
     def __post_init__(self) -> None:
         require_counts(balloons=self.balloons)
-        if self.pop_range is not None:
-            check_range("pop_range", self.pop_range)
+        for law in self._laws(self._named):
+            law.check()
 
-    def _pumps(self, rows: Rows, decisions_each: int) -> tuple[Stretch, np.ndarray]:
+    @property
+    def _settings(self) -> tuple[Any, Any, Any]:
+        return self.pop_range, self.pop_rate, self.ceiling
+
+    @property
+    def _named(self) -> list[str]:
+        return list(dict.fromkeys(kind for setting in self._settings for kind in _by_kind(setting))) or [""]
+
+    def _laws(self, kinds: list[str]) -> list[Law]:
+        if self._named != [""] and (strange := [kind for kind in kinds if kind not in self._named]):
+            raise InputError(
+                f"The settings are for the kinds {listing(self._named)}, and these data have "
+                f"{listing(strange) or 'no kind'}. Give a value for each kind in the data, or one for all."
+            )
+        return [Law(*(_by_kind(one).get(kind) if _by_kind(one) else one for one in self._settings)) for kind in kinds]
+
+    def settings_shown(self, cohort: Cohort) -> dict[str, Any]:
+        """When these data's balloons pop, unless the settings say so."""
+        if any(one is not None for one in self._settings):
+            return {}
+        rows = Rows.of(cohort)
+        laws = {name: balloons.estimated(*_capacities(own)) for name, own in [*_each_kind(rows)] or [("", rows)]}
+        found = {
+            "pop_rate": {kind: law.rate for kind, law in laws.items() if law.rate},
+            "ceiling": {kind: law.most for kind, law in laws.items() if law.most},
+        }
+        return {name: values.get("", values) for name, values in found.items() if values}
+
+    def _known(self, kinds: list[str], kind: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ceiling and the pop rate, for each of `kind`."""
+        if len(kinds) > MOST_KINDS:
+            raise InputError(
+                f"A model takes at most {MOST_KINDS} kinds of balloon, and there are {len(kinds)}: {listing(kinds)}. "
+                "If they all pop alike, read them with columns={'kind': ''} (--column kind=)."
+            )
+        ceiling, rate = np.array([(law.ceiling, law.rate or 1 / law.ceiling) for law in self._laws(kinds)]).T
+        return ceiling.astype(np.int32)[kind], rate[kind]
+
+    def _spans(self, rows: Rows) -> np.ndarray:
+        """[lowest or highest, row] of `pop_range`, or NaN. Data that contradict it are refused."""
+        (kinds, kind), pumps, popped = _kinds(rows), rows.columns["pumps"], rows.columns["popped"]
+        low, high = spans = np.array([law.span or (np.nan, np.nan) for law in self._laws(kinds)]).T[:, kind]
+        if (outside := (pumps - popped > high) | ((pumps <= low) & (popped == 1))).any():
+            raise InputError(
+                f"Balloons in these data held or popped outside pop_range=({low[outside][0]:g}, {high[outside][0]:g}). "
+                "Give the lowest and highest number of safe pumps; the next pump pops."
+            )
+        return spans
+
+    def stretches(self, rows: Rows, decisions_each: int) -> tuple[Stretch, np.ndarray]:
+        """The trials, and the row that each belongs to."""
+        self._spans(rows)
+        (kinds, kind), typed = _kinds(rows), _typed(rows)
         pumps, popped = rows.columns["pumps"].astype(int), rows.columns["popped"].astype(int)
-        if self.pop_range is not None:
-            low, high = self.pop_range
-            if (pumps - popped > high).any() or (pumps[popped == 1] <= low).any():
-                raise InputError(
-                    f"Balloons in these data held or popped outside pop_range={self.pop_range}. "
-                    "Give the lowest and highest number of safe pumps; the next pump pops."
-                )
-        row = np.repeat(np.arange(len(pumps)), (pumps - popped) // decisions_each + 1)
+        (ceiling, rate), reached = (
+            self._known(kinds, kind),
+            np.where(typed, rows.columns.get("intended", 0), pumps).astype(int),
+        )
+        # Nobody can type more than the ceiling, so that number says only "at least so many".
+        stopped = (popped == 0) | (typed & (reached != ceiling))
+        earlier = [
+            sum((running_total(count * (kind == one), rows.run) - count) * (kind == one) for one in range(len(kinds)))
+            for count in (np.ones_like(pumps), pumps, popped)
+        ]
+        row = np.repeat(np.arange(len(pumps)), (reached + stopped - 1) // decisions_each + 1)
         done, last = place_in_group(row) * decisions_each, np.diff(row, append=len(pumps)) > 0
-        earlier = [(running_total(count, rows.run) - count)[row] for count in (pumps, popped)]
-        choice = np.minimum(pumps[row] - done, decisions_each)
-        fields = done + 1, *earlier, choice, last * (1 - popped[row]), last * popped[row]
-        return Stretch(*(field.astype(np.int32) for field in fields)), row
+        choice = np.minimum(reached[row] - done, decisions_each)
+        after = choice, last * stopped[row], last * popped[row], np.minimum(done + choice, pumps[row])
+        fields = done + 1, *(np.asarray(one)[row] for one in (kind, ceiling, rate, *earlier)), *after
+        return Stretch(*(one if one.dtype.kind == "f" else one.astype(np.int32) for one in fields)), row
 
     def encode(self, cohort: Cohort) -> tuple[Stretch, np.ndarray]:
-        rows = Rows.of(cohort)
-        _require_classic(rows)
-        return self._pumps(rows, STRETCH)
+        return self.stretches(Rows.of(cohort), STRETCH)
 
     def chance(self, trials: Stretch) -> np.ndarray:
         return -np.log(2) * (trials.choice + trials.collected)
 
     def decode(self, trials: Stretch, run: np.ndarray, schedules: Schedule) -> Rows:
         last = np.flatnonzero(trials.ends)
-        capacity = schedules.capacity[run[last], place_in_group(run[last])].astype(float)
-        return Rows({"pumps": trials.total[last], "popped": trials.popped[last], "capacity": capacity}, run[last])
+        at = run[last], place_in_group(run[last])
+        columns = {"pumps": trials.total[last], "popped": trials.popped[last], "capacity": 1.0 * schedules.capacity[at]}
+        if schedules.kinds.names != ("",):
+            columns["kind"] = np.array(schedules.kinds.names, object)[trials.kind[last]]
+        if schedules.typed.any():
+            columns["intended"] = np.where(schedules.typed[at], trials.reached[last], np.nan)
+        return Rows(columns, run[last])
 
     def schedules(self, rng: np.random.Generator, runs: int) -> Schedule:
-        low, high = self.pop_range or (0, 127)
-        return Schedule(rng.integers(low, high + 1, (runs, self.balloons)), np.full(runs, self.balloons))
+        kinds, shape = self._named, (runs, self.balloons)
+        drawn = [law.draw(rng, shape) for law in self._laws(kinds)]
+        kind = rng.permuted(np.broadcast_to(np.arange(self.balloons) % len(kinds), shape), axis=1)
+        (ceiling, rate), typed = self._known(kinds, kind), np.full(shape, bool(self.automatic))
+        return Schedule(
+            np.choose(kind, drawn), kind, ceiling, rate, typed, np.full(runs, self.balloons), Kinds(tuple(kinds))
+        )
 
     def replay(self, rng: np.random.Generator, cohort: Cohort) -> Schedule:
         rows = Rows.of(cohort)
-        _require_classic(rows)
-        popped = rows.columns["popped"] == 1
-        held = (rows.columns["pumps"] - popped).astype(int)
-        survival = self._survival(held, popped)
-        # A collected balloon's capacity is at least its pumps: invert the survival curve from there.
-        level = rng.uniform(size=len(held)) * survival[np.minimum(held, len(survival) - 1)]
-        drawn = np.maximum(np.searchsorted(-survival, -level) - 1, held)
-        known = rows.columns.get("capacity", np.full(len(held), np.nan))
-        balloons = np.bincount(rows.run)
-        capacity = np.zeros((len(balloons), balloons.max()), int)
-        capacity[rows.run, rows.position] = np.where(popped, held, np.where(np.isnan(known), drawn, known))
-        return Schedule(capacity, balloons)
-
-    def _survival(self, held: np.ndarray, popped: np.ndarray) -> np.ndarray:
-        """The chance that a balloon survives 0, 1, 2, ... pumps: from the settings, else by Kaplan-Meier."""
-        if self.pop_range is not None:
-            low, high = self.pop_range
-            return np.minimum((high + 1 - np.arange(high + 1)) / (high + 1 - low), 1)
-        pops = np.bincount(held[popped], minlength=held.max() + 1)
-        survived = np.append(np.cumsum(np.bincount(held)[::-1])[::-1][1:], 0)
-        survival = np.append(1, np.cumprod(1 - pops / np.maximum(pops + survived, 1)))
-        # Past the longest balloon seen, the curve keeps falling at its mean rate, for at most as far again.
-        rate = max((1 - survival[-1]) / len(pops), survival[-1] / len(pops))
-        return np.append(survival, np.maximum(survival[-1] - rate * np.arange(1, len(pops) + 1), 0))
+        (kinds, kind), (capacity, exact), popped = _kinds(rows), _capacities(rows), rows.columns["popped"] == 1
+        held, lengths = (rows.columns["pumps"] - popped).astype(int), np.bincount(rows.run)
+        for number, law in enumerate(self._laws(kinds)):
+            own = kind == number
+            capacity[own] = np.where(exact[own], capacity[own], law.beyond(rng, held[own], popped[own]))
+        (ceiling, rate), typed = self._known(kinds, kind), _typed(rows)
+        ceiling = np.maximum(ceiling, np.where(typed, rows.columns.get("intended", 0), 0)).astype(int)
+        at = (np.cumsum(lengths) - lengths)[:, None] + np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)
+        return Schedule(capacity[at], kind[at], ceiling[at], rate[at], typed[at], lengths, Kinds(tuple(kinds)))
 
     def steps(self, schedules: Schedule) -> int:
-        return most_trials(schedules, STRETCH)
+        longest = np.where(schedules.typed, schedules.ceiling, schedules.capacity)
+        return most_trials(schedules._replace(capacity=longest), STRETCH)
 
     def begin(self) -> Any:
-        return jnp.int32(0), jnp.int32(1), jnp.int32(0), jnp.int32(0)
+        return jnp.int32(0), jnp.int32(1), jnp.zeros((3, MOST_KINDS), jnp.int32)
 
     def present(self, schedule: Schedule, state: Any) -> tuple[Stretch, Array]:
-        balloon, number, pumps, pops = state
-        return Stretch(number, pumps, pops, 0, 0, 0), balloon < schedule.balloons
+        balloon, number, earlier = state
+        kind, *known = (one[balloon] for one in (schedule.kind, schedule.ceiling, schedule.pop_rate))
+        return Stretch(number, kind, *known, *earlier[:, kind]), balloon < schedule.balloons
 
     def respond(self, schedule: Schedule, state: Any, trial: Stretch) -> tuple[Any, Stretch]:
-        balloon, number, pumps, pops = state
-        popping = schedule.capacity[balloon] + 2 - number
-        popped = (trial.choice >= popping).astype(jnp.int32)
-        collected = (1 - popped) * (trial.choice < STRETCH)
-        trial = trial._replace(choice=jnp.minimum(trial.choice, popping), collected=collected, popped=popped)
-        number = jnp.where(trial.ends, 1, number + STRETCH).astype(jnp.int32)
-        return (balloon + trial.ends, number, pumps + trial.ends * trial.total, pops + popped), trial
+        balloon, number, earlier = state
+        popping = schedule.capacity[balloon] + 1
+        left = jnp.where(schedule.typed[balloon], trial.ceiling, popping) - (number - 1)
+        stops, cut = trial.choice < jnp.minimum(left, STRETCH), trial.choice >= left
+        trial = trial._replace(choice=jnp.minimum(trial.choice, left))
+        popped = (stops | cut) & (trial.reached >= popping)
+        ending = {"collected": stops | (cut & ~popped), "popped": popped, "total": jnp.minimum(trial.reached, popping)}
+        trial = trial._replace(**{name: value.astype(jnp.int32) for name, value in ending.items()})
+        earlier += jnp.stack([1, trial.total, trial.popped], dtype=jnp.int32)[:, None] * (trial.ends & trial.own_kind)
+        return (balloon + trial.ends, jnp.where(trial.ends, 1, number + STRETCH).astype(jnp.int32), earlier), trial
 
     def scores(self, rows: Rows, runs: int) -> Columns:
         """Over all balloons and, as in `adjusted_score_red`, for each kind."""
-        scores = _means(rows, slice(None), runs)
-        for kind in (kinds := _kinds(rows)):
-            scores |= {
-                f"{name}_{kind}": mean for name, mean in _means(rows, rows.columns["kind"] == kind, runs).items()
-            }
-        if self.pop_range is not None:
-            if kinds:
-                raise InputError("M needs one pop_range, and these balloons are of several kinds. Leave it unset.")
-            trials, _ = self._pumps(rows, 1)
-            one = np.ones(len(trials.number))
-            low, high = (end * one for end in self.pop_range)
+        scores = _means(rows, runs)
+        for kind, own in _each_kind(rows):
+            scores |= {f"{name}_{kind}": mean for name, mean in _means(own, runs).items()}
+        if self.pop_range is not None and not np.isnan(spans := self._spans(rows)).any():
+            made = {name: values for name, values in rows.columns.items() if name != "intended"}
+            trials, row = self.stretches(Rows(made, rows.run), 1)
+            one, (low, high) = np.ones(len(row)), spans[:, row]
             m = m_score.by_balloon(trials.number, trials.choice, trials.number - one, one, low, high, 1)
             scores["m"] = mean_by(rows.run, m, runs)
         return scores
 
     def statistics(self, rows: Rows, block: int) -> list[Statistic]:
-        """Earnings are counted in pumps."""
-        pumps = rows.columns["pumps"]
-        return balloon_statistics(pumps, rows.columns["popped"], pumps, rows.run)
+        """Each kind has curves of its own. Earnings are counted in pumps."""
+        found = []
+        for kind, own in [*_each_kind(rows)] or [("", rows)]:
+            pumps, typed = own.columns["pumps"], own.where(_typed(own))
+            curves = balloon_statistics(pumps, own.columns["popped"], pumps, own.run)
+            if len(typed.run):
+                curves.append(
+                    Statistic("intended", "balloon", typed.position + 1, typed.columns["intended"], typed.run)
+                )
+            found += [one._replace(name=f"{one.name}, {kind}") if kind else one for one in curves]
+        return found

@@ -64,6 +64,8 @@ class DeckTask(Task):
             payoffs already divided by 100, has the same effect as the default.
     """
 
+    length = "trials"
+
     trials: int = 100
     gains: tuple[tuple[float, ...], ...] | None = None
     losses: tuple[tuple[float, ...], ...] | None = None

@@ -1,6 +1,7 @@
 """What every task provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from riskjax.cohort import Cohort
+from riskjax.cohort import TASK, Cohort
 from riskjax.errors import InputError
 
 Columns = dict[str, np.ndarray]
@@ -26,9 +27,18 @@ class Rows(NamedTuple):
         return cls({str(name): cohort.trials[name].to_numpy() for name in names}, cohort.run_of_row)
 
     @property
+    def block(self) -> np.ndarray:
+        """Numbers each task of each run, from 0."""
+        task = self.columns.get(TASK)
+        return self.run if task is None else np.append(0, np.cumsum((np.diff(self.run) != 0) | (task[1:] != task[:-1])))
+
+    @property
     def position(self) -> np.ndarray:
-        """Each row's place in its run, from 0."""
-        return place_in_group(self.run)
+        """Each row's place in its block, from 0."""
+        return place_in_group(self.block)
+
+    def where(self, chosen: np.ndarray | slice) -> "Rows":
+        return Rows({name: values[chosen] for name, values in self.columns.items()}, self.run[chosen])
 
 
 def block_axis(rows: Rows, block: int) -> tuple[str, np.ndarray]:
@@ -73,10 +83,12 @@ class Task(ABC):
 
     name: ClassVar[str]
     score: ClassVar[str]
+    # The setting that a simulated session's length follows.
+    length: ClassVar[str]
 
     @classmethod
     def configured(cls, settings: dict[str, Any]) -> Self:
-        """The task with these settings; lists become tuples, so that it can be hashed."""
+        """The task with these settings; lists and dicts become tuples, so that it can be hashed."""
         known = [field.name for field in fields(cls)]
         if unknown := sorted(set(settings) - set(known)):
             raise InputError(f"The {cls.name} task has no setting {unknown[0]}. It has: {', '.join(known)}.")
@@ -135,4 +147,5 @@ class Task(ABC):
 
 def _frozen(value: Any) -> Any:
     value = value.tolist() if isinstance(value, np.ndarray) else value
+    value = [(str(key), item) for key, item in value.items()] if isinstance(value, Mapping) else value
     return tuple(_frozen(item) for item in value) if isinstance(value, list | tuple) else value

@@ -10,7 +10,8 @@ from jax import Array
 from riskjax.cohort import Cohort
 from riskjax.errors import InputError, require_counts
 from riskjax.tasks import m_score
-from riskjax.tasks.bart import adjusted_score, balloon_statistics, check_range, most_trials
+from riskjax.tasks.balloons import check_range
+from riskjax.tasks.bart import adjusted_score, balloon_statistics, most_trials
 from riskjax.tasks.task import Columns, Rows, Statistic, Task, mean_by, place_in_group, running_total
 
 BAGS = ((0, 8), (0, 16), (8, 16))
@@ -76,6 +77,7 @@ class ThreeBag(Task):
 
     name = "three_bag"
     score = "m"
+    length = "balloons_per_bag"
 
     bags: tuple[tuple[int, int], ...] = BAGS
     balloons_per_bag: int = 6

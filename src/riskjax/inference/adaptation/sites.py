@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+import scipy.linalg
 
 from riskjax.arrays import float_type
 from riskjax.inference.adaptation.mixture import Mixture, Points
@@ -15,7 +16,7 @@ from riskjax.population.definition import Group, Population
 
 
 class Sample(NamedTuple):
-    """Points [session, parameter, slot, point], with their log-likelihoods and weights [session, slot, point]."""
+    """Points [session, parameter, slot, point], with their log-likelihoods and weights [block, slot, point]."""
 
     latent: np.ndarray
     log_likelihood: np.ndarray
@@ -36,14 +37,15 @@ def flat(sessions: int, size: int, components: int, slots: int) -> Sites:
     return Sites(*(np.zeros((sessions, *shape, components, 1, slots), float_type()) for shape in shapes))
 
 
-def covering(groups: Group, widen: float) -> Group:
-    """One population, with independent sessions, with the spread of all `groups` [chain, draw], times `widen`."""
+def covering(groups: Group, spans: list[slice], widen: float) -> Group:
+    """One population, with independent blocks, with the spread of all `groups` [chain, draw], times `widen`."""
     groups = groups.map(lambda part: part.reshape(-1, *part.shape[2:]).astype(float))
     means = (groups.coefficients - groups.coefficients.mean(axis=0))[:, None, : groups.sigma.shape[2]]
     factor = groups.sigma[..., None] * groups.correlation[:, None, None]
     covariance = (factor @ factor.mT + means[..., None] * means[..., None, :]).mean(axis=0)
     sigma = np.sqrt(np.einsum("gspp->gsp", covariance))
     correlation = (covariance / sigma[..., None] / sigma[..., None, :]).mean(axis=(0, 1))
+    correlation = scipy.linalg.block_diag(*(correlation[span, span] for span in spans))
     group = Group.independent(groups.coefficients.mean(axis=0), sigma)
     return group._replace(sigma=group.sigma * widen, correlation=np.linalg.cholesky(correlation))
 
@@ -69,11 +71,29 @@ def _divided(mixture: Mixture, mean: np.ndarray, root: np.ndarray) -> Sites:
     return Sites(height, mean[:, None] + mixture.mean @ root.mT, mixture.mean @ inverse, precision)
 
 
-def learn(population: Population, group: Group, samples: list[Sample], config: Config) -> Sites:
-    """From samples of people under about `group`. A wide component is added, for the tails."""
-    sessions, size = group.sigma.shape[1:]
-    means = population.mean(group.map(lambda part: part[None]))[:, :, 0].mT
-    roots = group.sigma[population.member.argmax(axis=0)].swapaxes(0, 1)[..., None] * group.correlation
+def learn(
+    spans: list[slice], population: Population, group: Group, samples: list[Sample], config: Config
+) -> tuple[Sites, ...]:
+    """For each task, from samples of people under about `group`."""
+    means, tasks = population.mean(group.map(lambda part: part[None]))[:, :, 0].mT, len(spans)
+    sigma, correlation = (
+        group.sigma[population.member.argmax(axis=0)].swapaxes(0, 1),
+        group.correlation @ group.correlation.T,
+    )
+    return tuple(
+        _of_task(
+            means[..., span],
+            sigma[..., span, None] * np.linalg.cholesky(correlation[span, span]),
+            [Sample(one.latent[:, span], one.log_likelihood[task::tasks], one.weight[task::tasks]) for one in samples],
+            config,
+        )
+        for task, span in enumerate(spans)
+    )
+
+
+def _of_task(means: np.ndarray, roots: np.ndarray, samples: list[Sample], config: Config) -> Sites:
+    """For populations [session, slot, ...]. A wide component is added, for the tails."""
+    sessions, width, size = means.shape
 
     def of(slots: slice) -> Sites:
         latent, log_likelihood, weight = (
@@ -94,4 +114,4 @@ def learn(population: Population, group: Group, samples: list[Sample], config: C
         people_last = np.moveaxis(np.concatenate(pieces, axis=1), (2, 1), (-2, -1))
         return np.ascontiguousarray(people_last[..., None, :], float_type())
 
-    return jax.tree.map(laid_out, *in_batches(of, len(population.real), max(32 // sessions, 1)))
+    return jax.tree.map(laid_out, *in_batches(of, width, max(32 // sessions, 1)))

@@ -27,7 +27,8 @@ def _gradient(state: State, target: Target) -> Array:
     spread = 0.01 * group.sigma.mean(axis=(0, 1, 2))
     nudges = jnp.vstack([jnp.diag(spread), -jnp.diag(spread)])[..., None, None]
     up, down = jnp.split(jax.lax.map(lambda nudge: target.log_likelihoods(state.latent + nudge), nudges), 2)
-    slopes = jnp.where(population.real > 0, (up - down).swapaxes(0, 1) / (2 * spread[:, None, None]), 0)
+    rises = (up - down).reshape(len(up), population.sessions, -1, *up.shape[2:]).sum(axis=2)
+    slopes = jnp.where(population.real > 0, rises.swapaxes(0, 1) / (2 * spread[:, None, None]), 0)
 
     def linearised(vector: Array) -> Array:
         moved = coordinates.unflatten(vector, group)

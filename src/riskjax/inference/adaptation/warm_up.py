@@ -19,9 +19,10 @@ COOLING, SCOUTING = np.r_[0, np.geomspace(0.02, 1, CALL - 4), 1, 1, 1], Mix(0.1,
 
 def first_kernel(chains: Chains, typical: Group, config: Config) -> Kernel:
     """Before anything is known: people are proposed from the population."""
-    (sessions, size), slots, prior = typical.sigma.shape[1:], len(chains.population.real), chains.population.prior
+    sessions, slots, prior = chains.population.sessions, len(chains.population.real), chains.population.prior
     mix = Mix(config.independent, np.log(0.05), np.log(1.2))
-    kernel = Kernel(sites.flat(sessions, size, config.components + 1, slots), mix, 1, 1, False, 0.0, 0, None)
+    flat = tuple(sites.flat(sessions, part.size, config.components + 1, slots) for part in chains.target.parts)
+    kernel = Kernel(flat, mix, 1, 1, False, 0.0, 0, None)
     if prior is None:
         return kernel
     return kernel._replace(group_moves=True, steps=steps.none(len(coordinates.flatten(typical))))
@@ -32,7 +33,9 @@ def with_steps(kernel: Kernel, chains: Chains, draws: Draws, counts: Counts, con
     assert kernel.steps
     (tried, accepted), size = counts.transport.sum(axis=1), float(kernel.steps.size)
     learnt = steps.learn(chains, draws, steps.resized(size, accepted / tried, config) if tried else size, config)
-    return kernel._replace(steps=learnt, transports=config.transports, overrelaxation=config.overrelaxation)
+    return kernel._replace(
+        steps=learnt, transports=config.transports * chains.population.sessions, overrelaxation=config.overrelaxation
+    )
 
 
 class WarmUp:
@@ -54,7 +57,7 @@ class WarmUp:
         return max(self.points // (CHAINS * self.chains.each), 2 * CALL)
 
     def _fit(self, samples: list[Sample]) -> None:
-        learnt = sites.learn(self.chains.population, self.reference, samples, self.config)
+        learnt = sites.learn(self.chains.target.spans, self.chains.population, self.reference, samples, self.config)
         self.kernel = self.kernel._replace(sites=learnt)
 
     def _scout(self, group: Group) -> tuple[list[State], Sample]:
@@ -102,7 +105,7 @@ class WarmUp:
     def learn(self, draws: Draws, counts: Counts, *, scout: bool = False) -> None:
         late = draws.since(draws.latent.shape[-1] // 4)
         self.kernel = with_steps(self.kernel, self.chains, late, counts, self.config)
-        self.reference = sites.covering(late.group, self.config.widen)
+        self.reference = sites.covering(late.group, self.chains.target.spans, self.config.widen)
         self.learn_sites(draws, scout=scout)
 
     def window(self, sweeps: int, *, scout: bool = False) -> float:

@@ -14,17 +14,9 @@ from riskjax.population.definition import Population
 
 def step(key: Array, state: State, population: Population, overrelaxation: Array) -> tuple[State, Array]:
     """The info is whether each chain moved. The draw is found as a change, which float32 holds better."""
-    prior, group, (sessions, size, chains, _) = population.prior, state.group, state.latent.shape
+    prior, group = population.prior, state.group
     assert prior is not None
-    design, used = population.design * (population.member * population.real)[:, None, None], prior.used.ravel()
-    weights = group.precision().reshape(chains, -1, sessions, size, sessions, size)
-    squares = jnp.einsum("gsqn,trn->gstqr", design, population.design)
-    sums = jnp.einsum("gsqn,tucn->cgstuq", design, state.latent - population.mean(group))
-    precision = jnp.einsum("cgsptu,gstqr->cqpru", weights, squares).reshape(chains, len(used), len(used))
-    precision = precision * used[:, None] * used + prior.precision
-    pull = jnp.einsum("cgsptu,cgstuq->cqp", weights, sums).reshape(chains, -1)
-    pull += (prior.mean - group.coefficients).reshape(chains, -1) @ prior.precision
-
+    (pull, precision), used = population.coefficients_given(group, group.precision(), state.latent), prior.used.ravel()
     root = jnp.linalg.cholesky(precision, symmetrize_input=False)
     scores = noise.normals(noise.uniforms(key, (*pull.shape, 1), pull.dtype))
     shaken = (1 + overrelaxation) * pull[..., None] + jnp.sqrt(1 - overrelaxation**2) * (root @ scores)

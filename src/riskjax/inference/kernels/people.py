@@ -35,7 +35,7 @@ class Info(NamedTuple):
 
 
 class Conditional(NamedTuple):
-    """One session's population given the rest, and that times each site. All describe offsets from `mean`."""
+    """One block's population given the rest, and that times each site. All describe offsets from `mean`."""
 
     mean: Array
     pull: Array
@@ -70,10 +70,10 @@ class Conditional(NamedTuple):
 
 
 def step(
-    key: Array, state: State, target: Target, session: Array, given: Conditional, mix: Mix, power: Array
+    key: Array, state: State, target: Target, session: Array, task: int, given: Conditional, mix: Mix, power: Array
 ) -> tuple[State, Info]:
-    """One move in one session, with the likelihood raised to `power`."""
-    latent, log_likelihood, size = state.latent[session], state.log_likelihood[session], len(given.mean)
+    """One move of one task's parameters in one session, with the likelihood raised to `power`."""
+    (latent, log_likelihood), size = state.of_block(target, session, task), len(given.mean)
     uniform = noise.uniforms(key, (5 + size, *latent.shape[1:]), latent.dtype)
     # Given that it chose the random walk, the first number is again uniform, and sizes the step.
     independent = uniform[0] < mix.independent
@@ -83,13 +83,11 @@ def step(
     centre, offset = given.draw(uniform[3:], component)
     there = jnp.where(independent, centre + offset, latent + stride * offset)
 
-    proposed, forth = target.log_likelihood(there, session), given.terms(there)
+    proposed, forth = target.parts[task].log_likelihood(there, session), given.terms(there)
     hastings = sum(back) / sum(forth) * jnp.where(independent, 1, pick(forth / back, component))
     log_ratio = power * (proposed - log_likelihood) + sum(given.slope((latent + there) / 2) * (there - latent))
     accepted = jnp.log(uniform[1] / hastings) < log_ratio
 
-    state = state._replace(
-        latent=state.latent.at[session].set(jnp.where(accepted, there, latent)),
-        log_likelihood=state.log_likelihood.at[session].set(jnp.where(accepted, proposed, log_likelihood)),
-    )
+    moved = jnp.where(accepted, there, latent), jnp.where(accepted, proposed, log_likelihood)
+    state = state.with_block(target, session, task, *moved)
     return state, Info(accepted, jnp.isnan(proposed) & jnp.isfinite(sum(there)))

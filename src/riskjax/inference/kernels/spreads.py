@@ -12,7 +12,7 @@ from riskjax.inference.target import State, accept
 from riskjax.population import correlations
 from riskjax.population.definition import Group, Population
 
-LEAPFROGS, LONGEST_LEAP = 4, 0.6
+LEAPFROGS, LONGEST_LEAP = 4, 0.5
 
 
 def step(key: Array, state: State, population: Population, scatter: Array) -> tuple[State, Array]:
@@ -25,7 +25,12 @@ def step(key: Array, state: State, population: Population, scatter: Array) -> tu
             for part in (jnp.log(group.sigma), correlations.to_free(group.retest))
         ]
     )
-    information = jnp.full(start.shape[1], people.sum()).at[:count].set(jnp.repeat(2 * people, sessions * size))
+    # A parameter that the others nearly determine is held more tightly.
+    identity = jnp.broadcast_to(jnp.eye(size, dtype=start.dtype), group.correlation.shape)
+    tight = 1 + (jax.scipy.linalg.solve_triangular(group.correlation, identity, lower=True) ** 2).sum(axis=-2)
+    of_sigma = jnp.repeat(people, sessions)[:, None] * tight[:, None]
+    of_retest = jnp.repeat(people.sum() * tight / 2, sessions * (sessions - 1) // 2, axis=1)
+    information = jnp.hstack([of_sigma.reshape(chains, -1), of_retest])
 
     def log_density(position: Array) -> tuple[Array, tuple[Array, Group]]:
         free = position[:, count:].reshape(chains, size, (position.shape[1] - count) // size)
