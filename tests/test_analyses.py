@@ -46,6 +46,7 @@ def test_classic_bart_latents_and_checks():
     assert set(rj.predictive(fit).curves["statistic"]) == {"pumps", "pops", "earnings"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method",
     [*(pytest.param(one, marks=pytest.mark.slow) for one in ("held_out_people", "later_trials")), "bpic", "loo"],
@@ -90,6 +91,7 @@ def test_net_outcomes_are_refused_by_models_that_need_both():
         rj.compare("orl,vse", Path(__file__).parent / "cases/payoffs/net_only.csv")
 
 
+@pytest.mark.slow
 def test_different_observations_are_never_ranked(small, small_fit):
     data = rj.simulate("plum_rt", people=2)
     data.trials.loc[0, "rt"] = 0.1
@@ -132,6 +134,7 @@ def test_recovery(tmp_path):
     assert len(rj.plots.recovered(found).axes) == 5
 
 
+@pytest.mark.slow
 def test_recovery_of_correlations():
     found = rj.recover("orl", studies=1, people=8, parameter_r={("k", "beta_p"): 0.7}, draws=100, max_rounds=1)
     truths = found.group_estimates.query("quantity == 'parameter_r'").set_index("parameter")["truth"]

@@ -125,6 +125,7 @@ def test_a_simulation_keeps_the_design_of_real_files(file):
     assert list(again.trials.get("kind", ())) == list(data.trials.get("kind", ()))
 
 
+@pytest.mark.slow
 def test_colours_from_the_command_line(tmp_path, capsys):
     settings = [word for kind, (low, high) in COLOURS.items() for word in ("--set", f"pop_range.{kind}={low},{high}")]
     assert main(["simulate", "par2", "--people", "8", *settings, "--out", str(tmp_path / "d.csv")]) == 0

@@ -59,6 +59,7 @@ def test_an_unconverged_fit_is_written_and_exits_3(file, tmp_path, capsys):
     assert not found["converged"] and found["unconverged_people"] and found["min_ess_bulk"] < 400
 
 
+@pytest.mark.slow
 def test_compare(file, tmp_path, capsys):
     assert (
         main(
@@ -108,6 +109,7 @@ def test_help_and_input_errors_load_no_jax(tmp_path):
     assert "bad.csv" in done.stderr and "row 3" in done.stderr and not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c(file, tmp_path):
     command = [
@@ -148,6 +150,7 @@ def test_results_never_replace_their_data(file, capsys):
     assert "would replace it" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_group_study_from_two_tables(file, tmp_path, capsys):
     ids = pd.read_csv(file, dtype=str)["subject"].unique()
     pd.DataFrame({"id": ids, "dx": ["<i>a", "b"] * 4}).to_csv(tmp_path / "a.csv", index=False)

@@ -13,6 +13,7 @@ FOUR = measurements(np.ones((4, 2)))
 PEOPLE = pd.DataFrame({"subject": FOUR.subjects, "group": list("aabb"), "age": [20, 31, 42, 25]})
 
 
+@pytest.mark.slow
 def test_planted_effects_and_a_correlation_are_recovered():
     rng, count = np.random.default_rng(0), 160
     patient, report = np.arange(count) % 2, 50 + 10 * rng.normal(size=count)

@@ -57,6 +57,7 @@ def test_sensitivity_gives_what_a_fit_under_those_priors_does(method, monkeypatc
     assert list(table["mean"]) == pytest.approx(expected, abs=0.04) and np.ptp(expected) > 0.3
 
 
+@pytest.mark.slow
 def test_wide_estimates_do_not_know_the_labels():
     y, fit = study(1)
     table = rj.wide(fit)
@@ -106,6 +107,7 @@ def test_a_group_study_on_the_command_line(tmp_path, capsys):
     assert main(["fit", "ev", str(tmp_path / "0.csv"), *groups, "--out", str(tmp_path / "both")]) == 2
 
 
+@pytest.mark.slow
 def test_fits_of_one_model_are_labelled_by_what_differs():
     fit = study(1)[1]
     found = rj.compare([fit, rj.fit(GAUSSIAN, fit.data, formula="~ 1")])
@@ -120,3 +122,30 @@ def test_norms_place_a_person_in_the_shipped_population():
     assert row["percentile"] == pytest.approx(84, abs=4) and "Steingroever" in row["norms"]
     with pytest.raises(rj.InputError, match="no population"):
         rj.score_new("orl:k=1", one)
+
+
+@pytest.mark.slow
+def test_compare_and_retest_take_groups():
+    sides = {
+        "well": rj.simulate("good_decks", people=12, sessions=2),
+        "ill": rj.simulate("good_decks", people=12, sessions=2, mu=-1, seed=1),
+    }
+    data = rj.read(sides)
+    retest = rj.retest(data, "good_decks")
+    assert retest.joint.effects()["d"].max() < -1 and not any(
+        fit.settings["formula"] for fit in retest.separate.values()
+    )
+    found = rj.compare(["good_decks", "wsls"], data.select(sessions=[1]), formula={"theta": "~ group"})
+    assert [len(found.fit(name).effects()) for name in ("good_decks", "wsls")] == [1, 0]
+    assert found.frequencies["model"][0] == "good_decks" and len(found.probabilities) == 24
+
+
+def test_a_long_table_of_draws():
+    fit = study(1)[1]
+    table = fit.long_draws()
+    assert len(table) == 4000 * (2 * PEOPLE + 3)
+    means = table.query("variable == 'x'").groupby("subject", sort=False)["value"].mean()
+    np.testing.assert_allclose(means, fit.subjects()["mean"], atol=1e-5)
+    assert list(fit.long_draws("effect")) == ["variable", "parameter", "term", "chain", "draw", "value"]
+    with pytest.raises(rj.InputError, match="It has x, mu"):
+        fit.long_draws("y")

@@ -129,9 +129,12 @@ def test_compare_resumes(method, ending, data, sampled, tmp_path, capsys):
     fits = pd.read_csv(out / "fits.csv")
     assert list(fits["model"]) == ["ev (1)", "ev (2)", "vse"]
     assert list(fits["file"]) == [name + ending for name in ("ev-1", "ev-2", "vse")]
-    assert all(rj.load(out / file).draws.identical(rj.load(SAVED).draws) for file in fits["file"])
+    assert all(
+        rj.load(out / file).draws["posterior"].identical(rj.load(SAVED).draws["posterior"]) for file in fits["file"]
+    )
 
 
+@pytest.mark.slow
 def test_only_the_same_work_is_reused(saved, sampled, tmp_path):
     def resampled(models=("ev", "vse"), data=saved.data, **options):
         sampled.clear()

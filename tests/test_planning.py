@@ -12,6 +12,7 @@ from riskjax.analysis import bids, frequencies
 from riskjax.cli import main
 
 
+@pytest.mark.slow
 def test_power_is_that_of_a_t_test_on_the_summary_score():
     """For `good_decks` the score holds nearly all that the data say, so simulated t tests are a second opinion."""
     found, rng = rj.power("good_decks", effect=0.5, people=[20, 80], trials=[10, 100]), np.random.default_rng(0)
@@ -26,6 +27,7 @@ def test_power_is_that_of_a_t_test_on_the_summary_score():
     assert found.table["power"][0] == pytest.approx((tests.pvalue < 0.05).mean(), abs=0.03)
 
 
+@pytest.mark.slow
 def test_power_on_the_command_line(tmp_path):
     rj.fit("good_decks", rj.simulate("good_decks", people=30, sigma=0.1)).save(tmp_path / "pilot.nc")
     runs = {
@@ -89,6 +91,7 @@ def write_scans(folder, data):
             )
 
 
+@pytest.mark.slow
 def test_events_keep_each_decisions_time(tmp_path):
     write_scans(tmp_path / "bids", rj.simulate(rj.agent("par2", pop_range=(0, 7)), people=8, mu={"tau": 0.5}))
     assert (

@@ -101,7 +101,7 @@ def test_a_persons_marginal_likelihood_over_correlated_sessions():
     centre = np.zeros((2, 2, 1, 1, 8))
     centre[..., 0, 0, slot] = (y @ np.linalg.inv(LOADINGS).T).transpose(1, 2, 0)
     sites, groups = Sites(0 * centre[:, 0], centre, 0 * centre, precision), group.map(lambda part: part.repeat(200, 0))
-    estimates = np.exp(marginal._estimates(np.zeros(2, np.uint32), target, sites, groups)).mean(axis=(0, 1))[slot]
+    estimates = np.exp(marginal._estimates(np.zeros(2, np.uint32), target, (sites,), groups)).mean(axis=(0, 1))[slot]
     loadings = np.kron(np.eye(2), LOADINGS)
     law = scipy.stats.multivariate_normal(
         loadings @ group.coefficients.ravel(), loadings @ covariance(group, 0) @ loadings.T + NOISE**2 * np.eye(4)

@@ -23,6 +23,7 @@ def study(data):
     )
 
 
+@pytest.mark.slow
 def test_the_four_models(data, study):
     assert study.converged and "s017" not in set(study.estimates["subject"])
     assert study.reliability.groupby("model").size().to_dict() == {1: 1, 2: 1, 3: 4, 4: 4}
@@ -40,6 +41,7 @@ def test_the_four_models(data, study):
     assert len(theta) == 31 and theta["joint"].std() < theta["two_stage"].std()
 
 
+@pytest.mark.slow
 def test_the_papers_other_tables(study):
     welch = study.session_tests.iloc[0]
     assert (welch["high"] - welch["low"]) / 2 == pytest.approx(
@@ -54,11 +56,13 @@ def test_the_papers_other_tables(study):
     assert list(study.self_report_descriptives["n"]) == [15, 14]
 
 
+@pytest.mark.slow
 def test_self_reports_are_matched_by_person_and_session(study):
     rows = study.self_report_correlations.query("model == 1")
     assert list(rows["r"]) == pytest.approx([1, 1]) and list(rows["n"]) == [15, 14]
 
 
+@pytest.mark.slow
 def test_other_measures_of_reliability(study):
     fit, rng = study.joint, np.random.default_rng(0)
     mu, sigma, r = (
@@ -79,6 +83,7 @@ def test_other_measures_of_reliability(study):
     assert list(table["weakly_informed"]) == list(table["sd"] > 0.7 / 3**0.5) and table["weakly_informed"].any()
 
 
+@pytest.mark.slow
 def test_files_and_figures(data, study, tmp_path):
     study.write(tmp_path / "out")
     assert {path.name for path in (tmp_path / "out").glob("[!.]*")} <= {

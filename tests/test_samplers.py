@@ -146,7 +146,8 @@ def test_people_who_fall_short_alone_are_refined():
     assert (draws.latent[0, 0, slot[2]] > 0).mean() == pytest.approx(0.3, abs=0.04) and run.refined == 1
 
 
-@pytest.mark.parametrize("seeds", [[0], pytest.param([1, 2, 3, 4], marks=slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seeds", [[0], [1, 2, 3, 4]])
 def test_a_narrow_high_mode_is_never_reported_in_place_of_the_one_with_the_mass(seeds):
     """Each of 40 people has a narrow peak at +1.5, and a broad one at -1.5 with 1.6 times its mass."""
     density = jax.scipy.stats.norm.logpdf

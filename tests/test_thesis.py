@@ -16,6 +16,7 @@ def fits(data):
     return [rj.fit(model, data, pooling="none", draws=200, max_rounds=1) for model in models]
 
 
+@pytest.mark.slow
 def test_scores_and_simulations(data, fits):
     assert thesis.m_and_adjusted_score(data).attrs["r"] > 0.7
     table = thesis.simulated_m(fits[0], runs=100)
@@ -31,6 +32,7 @@ def test_scores_and_simulations(data, fits):
     assert [len(figure.axes) for figure in (plots.simulated_m(table), plots.parameters_and_m(best))] == [2, 5]
 
 
+@pytest.mark.slow
 def test_times(data, fits):
     table = thesis.times_by_distance(fits[1], runs=10).set_index(["source", "distance"])
     collects = data.trials.query("pump == 0 and 0.2 <= rt <= 5")["rt"]
@@ -41,6 +43,7 @@ def test_times(data, fits):
     assert plots.times_by_distance(table.reset_index()).axes[0].has_data()
 
 
+@pytest.mark.slow
 def test_choice_against_rt(fits):
     widths = thesis.hdi_widths(*fits)
     assert list(widths.tests["parameter"]) == ["alpha", "gamma", "theta", "n0"] and len(widths.values) == 32

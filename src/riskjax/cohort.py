@@ -16,6 +16,8 @@ KEYS = ["subject", "session"]
 GROUP = "group"
 # The column of a cohort of several tasks.
 TASK = "task"
+# The most colours or conditions of balloon that a model keeps apart.
+MOST_KINDS = 6
 # A saved fit keeps a cohort's notes, so these two are how it remembers what the reader did.
 NET_ONLY = "With net outcomes only, a card has a gain or a loss: unfit for ev and vse."
 _RESCALED = re.compile(r"Payoffs were .*, and were multiplied by (\S+)\.")
@@ -24,6 +26,11 @@ _STAGES = {"pre|base|before": -1, "post|re-?test|after": 1, "follow": 2}
 
 def _stage(label: Any) -> int:
     return next((stage for words, stage in _STAGES.items() if re.match(f"(ses-)?({words})", str(label), re.I)), 0)
+
+
+def task_name(tasks: Iterable[str]) -> str:
+    """Of a cohort with all those, in whatever order."""
+    return "+".join(sorted(tasks, key=lambda task: (task != "igt", task)))
 
 
 def stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -55,6 +62,10 @@ class Cohort:
         notes: How the input was understood, and what was left out and why.
         excluded: The people whom `select` has left out; side tables may still name them.
         order: The session labels, earliest first, where the reader has settled that.
+
+    Example:
+        >>> data.select(exclude="s001")
+        igt: 11 people, 1 session, 1,100 rows
     """
 
     task: str

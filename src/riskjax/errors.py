@@ -6,7 +6,13 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """Something that the user supplied is wrong. The message names the place, the cause and the remedy."""
+    """Something that the user supplied is wrong. The message names the place, the cause and the remedy.
+
+    Example:
+        >>> rj.agent("orl", cards=60)
+        Traceback (most recent call last):
+        riskjax.errors.InputError: The igt task has no setting cards. It has: ...
+    """
 
 
 def listing(items: Iterable[Any], shown: int = 8) -> str:

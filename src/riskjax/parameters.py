@@ -1,4 +1,9 @@
-"""Parameters declared as data: a name, a meaning, a link to the latent scale, and priors."""
+"""Parameters declared as data: a name, a meaning, a link to the latent scale, and priors.
+
+Example:
+    >>> rj.parameters.bounded("k", "decay", 0, 5).link.bounds
+    (0.0, 5.0)
+"""
 
 import re
 from collections.abc import Callable

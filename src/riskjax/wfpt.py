@@ -6,6 +6,10 @@ pass `-v` and `1 - w`. All of them broadcast, jit and differentiate.
 The density is that of Navarro & Fuss (2009): a series of mirror images for small times and a Fourier series
 for large ones. Each has its leading exponent taken out, so its logarithm stays finite. In float32 the
 relative error near a boundary is about 1e-6 over the distance from it, as a share of `a`.
+
+Example:
+    >>> print(rj.wfpt.probability(0.0, 1.0, 0.5).round(2))
+    0.5
 """
 
 from functools import cache

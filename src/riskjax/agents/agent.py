@@ -38,6 +38,18 @@ class Agent:
         typical_r, typical_source: The correlations, by pair of names, that go with the parameters' `typical` values,
             and the cohort that all those describe.
         options: What `riskjax.agent` was given to make this agent; saved with a fit.
+
+    Example:
+        >>> delta = rj.Agent(
+        ...     "delta",
+        ...     rj.tasks.Igt(),
+        ...     [rj.parameters.bounded("rate", "learning rate")],
+        ...     start=lambda p: jnp.zeros(4),
+        ...     policy=lambda p, value, card: rj.agents.Softmax(value),
+        ...     update=lambda p, value, card: value + p.rate * card.chosen * (card.net - value),
+        ... )
+        >>> rj.simulate(delta, people=3)
+        igt: 3 people, 1 session, 300 rows
     """
 
     name: str

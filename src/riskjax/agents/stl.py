@@ -15,9 +15,10 @@ from jax import Array
 
 from riskjax.agents.agent import Agent, State
 from riskjax.agents.policies import Pumping
+from riskjax.cohort import MOST_KINDS
 from riskjax.parameters import bounded, positive
 from riskjax.tasks import Bart
-from riskjax.tasks.bart import MOST_KINDS, Stretch
+from riskjax.tasks.bart import Stretch
 
 
 def _start(p: Any) -> State:
@@ -47,10 +48,10 @@ STL = Agent(
     name="stl",
     task=Bart(),
     parameters=(
-        bounded("target", "first target, as a share of the most pumps", mean=(0, 1.5), spread=1, typical=(-0.7, 0.4)),
-        bounded("v_win", "learning rate after a collect", typical=(-0.8, 0.6)),
-        bounded("v_loss", "learning rate after a pop", typical=(-1.5, 0.6)),
-        positive("beta", "inverse temperature", typical=(-2, 0.5)),
+        bounded("target", "first target, as a share of the most pumps", mean=(0, 1.5), spread=1, typical=(0.3, 0.8)),
+        bounded("v_win", "learning rate after a collect", typical=(0, 1)),
+        bounded("v_loss", "learning rate after a pop", typical=(-0.3, 0.7)),
+        positive("beta", "inverse temperature", typical=(-1.8, 0.7)),
     ),
     start=_start,
     policy=_policy,
@@ -66,7 +67,7 @@ STL = Agent(
 STL_DECAY = replace(
     STL,
     name="stl_decay",
-    parameters=(*STL.parameters, positive("decay", "decay of learning", mean=(-1, 2), spread=1.5, typical=(-2, 1))),
+    parameters=(*STL.parameters, positive("decay", "decay of learning", mean=(-1, 2), spread=1.5, typical=(-1.6, 1.4))),
     switches={},
     summary="Scaled Target Learning with decay",
 )

@@ -259,7 +259,13 @@ def compare(
             that has it.
         checkpoint: A folder that keeps each fit as it finishes. A later call reuses those whose data, built-in
             model and options are the same.
+        data: As for `fit`.
+        seed: As for `fit`.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
+
+    Example:
+        >>> rj.compare(["good_decks", "ev"], data).table["model"].tolist()
+        ['ev', 'good_decks', 'chance']
     """
     entries: list[Any] = catalogue.expand(models)
     if data is not None:

@@ -26,8 +26,14 @@ from riskjax.tasks.task import Rows
 def scores(data: Any, *, by_balloon: bool = False, **settings: Any) -> pd.DataFrame:
     """The task's summary scores for each person and session.
 
-    `settings` are the task's: `pop_range=(0, 127)` adds M to a classic BART. For the three-bag task,
-    `by_balloon` gives a row for each balloon, with its M.
+    Args:
+        data: Whatever `read` takes.
+        by_balloon: For the three-bag task, gives a row for each balloon, with its M.
+        **settings: The task's: `pop_range=(0, 127)` adds M to a classic BART.
+
+    Example:
+        >>> list(rj.scores(data))
+        ['subject', 'session', 'good_decks', 'net_score']
     """
     cohort = read(data)
     tasks, keys = [], cohort.runs[KEYS]
@@ -100,8 +106,15 @@ def log_likelihoods(agent: Agent, encoded: Encoded, values: np.ndarray) -> np.nd
 def log_likelihood(model: str | Agent, data: Any, params: Any) -> pd.DataFrame:
     """The log-likelihood of each person and session.
 
-    `params` are on the natural scale: a dict for everyone, or a table with `subject`, perhaps `session`, and a
-    column for each parameter. A table from `Fit.subjects` serves too, by its means.
+    Args:
+        model: A name or an agent.
+        data: Whatever `read` takes.
+        params: Natural values: a dict for everyone, or a table with `subject`, perhaps `session`, and a column for each
+            parameter. A table from `Fit.subjects` serves too, by its means.
+
+    Example:
+        >>> print(rj.log_likelihood("good_decks", data, {"theta": 0.5})["log_likelihood"][0].round(1))
+        -138.6
     """
     agent, cohort = paired(model, data)
     encoded, values = packed.encode(agent, cohort), parameter_values(agent, cohort.runs, params)

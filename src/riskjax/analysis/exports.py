@@ -26,6 +26,13 @@ def wide(fit: Fit) -> pd.DataFrame:
     Estimates from a fit with a formula are pulled toward what it predicts, so a test of them would find the formula
     again. The cohort is therefore fitted once more without it. With several sessions, a column that can change ends
     in its session's label, and is blank where that was missed.
+
+    Args:
+        fit: Any fit.
+
+    Example:
+        >>> list(rj.wide(fit))
+        ['subject', 'w', 'learning_rate', 'consistency']
     """
     blind = refit(fit, fit.agent, fit.data, fit.settings["priors"], DRAWS) if "constant_data" in fit.draws else fit
     means = blind.subjects().query("has_data").pivot(index=KEYS, columns="parameter", values="mean")

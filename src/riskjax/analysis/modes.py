@@ -62,7 +62,15 @@ def maximum_log_likelihood(fit: Fit) -> np.ndarray:
 
 
 def map_estimates(fit: Fit) -> pd.DataFrame:
-    """The mode of each person and session's posterior on the latent scale, given in natural units."""
+    """The mode of each person and session's posterior on the latent scale, given in natural units.
+
+    Args:
+        fit: One with `pooling="none"`.
+
+    Example:
+        >>> rj.map_estimates(rj.fit("good_decks", data, pooling="none")).shape
+        (12, 3)
+    """
     if fit.pooled:
         raise InputError(
             "MAP estimates need a fit with pooling='none'. For a pooled fit use the means in fit.subjects()."

@@ -49,7 +49,13 @@ def score_new(fit: Fit | str | Agent, data: Any, *, session: Any = None, **sampl
         fit: Each person's prior is the normal with the mean and covariance that this fit predicts for a new member of
             its whole cohort in `session` (by default the first). A model in its place gives that model's shipped
             population, whose cohort and task the column `norms` names.
+        data: The new people's, in any form that `read` takes.
+        session: The label of one of the fit's sessions.
         **sampling: As for `fit`. `converged` is by the rule that fits use.
+
+    Example:
+        >>> rj.score_new(fit, rj.simulate("ev", people=1, seed=9))["percentile"].between(0, 100).tolist()
+        [True, True, True]
     """
     agent = fit.agent if isinstance(fit, Fit) else catalogue.resolve(fit)
     norms = _predicted(fit, session) if isinstance(fit, Fit) else _shipped(agent)

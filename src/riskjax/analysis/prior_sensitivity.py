@@ -46,6 +46,15 @@ def sensitivity(fit: Fit, *, seed: int = 0) -> pd.DataFrame:
     `method` says whether the fit's draws were reweighted, or the group was refitted because Pareto k ruled that out.
     A fit that has not converged is not refitted, and those rows are left out.
     `changed` marks a row whose 95% HDI lies otherwise about 0 than the fit's own does.
+
+    Args:
+        fit: One with a formula, or of several sessions.
+        seed: For any refit.
+
+    Example:
+        >>> groups = rj.read({"a": data, "b": rj.simulate("ev", people=12, seed=1)})
+        >>> rj.sensitivity(rj.fit("good_decks", groups))["priors"].tolist()
+        ['as fitted', 'narrower', 'wider']
     """
     if not has_conclusions(fit):
         raise InputError("Only effects and retest correlations are checked. Fit with a formula, or several sessions.")

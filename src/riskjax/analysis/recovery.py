@@ -145,9 +145,19 @@ def recover(
 ) -> Recovery:
     """How well a design recovers a model's parameters and, with rivals in `against`, the model itself.
 
-    The design and population are given as for `simulate`; rivals get their typical populations. Without
-    pooling, all studies are fitted as one cohort. With it, they share one compiled sampler, a study to a core.
-    `sampling` takes `priors`, `correlated`, `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
+    Args:
+        model: A name or an agent.
+        studies: How many to simulate and fit.
+        people, sessions, like: The design, as for `simulate`.
+        mu, sigma, retest_r, parameter_r: The population, as for `simulate`. Rivals get their typical ones.
+        pooling: Without it, all studies are fitted as one cohort. With it, a study runs on each core.
+        against: Rival models.
+        seed: For the simulations and the fits.
+        **sampling: `priors`, `correlated`, `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
+
+    Example:
+        >>> print(rj.recover("good_decks", studies=2, people=12).parameters["correlation"][0] > 0.8)
+        True
     """
     require_counts(studies=studies)
     (model, design), rng = simulation.designed(model, like), generator(seed)

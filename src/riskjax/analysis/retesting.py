@@ -191,7 +191,14 @@ def retest(
         priors, correlated: For the cognitive model, as for `fit`. "hbayesdm" holds for Model 2 as well.
         formula, covariates, group_sd: For Model 4, as for `fit`. The other models know no group or covariate.
         checkpoint: A folder that keeps each fit as it finishes, as for `compare`.
+        data: Whatever `read` takes.
+        seed: For the fits and the bootstrap.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
+
+    Example:
+        >>> study = rj.retest(rj.simulate("good_decks", people=12, sessions=2), "good_decks")
+        >>> study.reliability["approach"].tolist()
+        ['two-stage', 'joint', 'two-stage', 'joint']
     """
     cohort, rng = (read(data) if model is None else paired(model, data)[1]).select(exclude=exclude), generator(seed)
     given = Joined(cohort, self_reports, "self-reports")

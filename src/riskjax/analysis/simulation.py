@@ -234,6 +234,13 @@ def simulate(
         parameter_r: Correlations between parameters, such as `{("k", "beta_p"): 0.5}`. The others stay the real
             cohort's, or are 0 with `correlated=False`.
         like: Real data whose people, sessions and schedules to use, in place of `people` and `sessions`.
+        people, sessions: How many of each.
+        correlated: Whether people's parameters correlate as the real cohort's do.
+        seed: The same one gives the same cohort.
+
+    Example:
+        >>> rj.simulate("par4", people=5, sessions=2).truth.shape
+        (10, 6)
     """
     (agent, design), rng = designed(model, like), generator(seed)
     if params is not None and any(given is not None for given in (mu, sigma, retest_r, parameter_r)):

@@ -1,6 +1,10 @@
 """The analyses of Fenton's (2021) thesis, on three-bag data. `riskjax.plots` draws each of these tables.
 
 The ranking of variants is `riskjax.compare("plum:all", data)`.
+
+Example:
+    >>> len(rj.thesis.m_and_adjusted_score(rj.simulate("plum", people=6, sessions=2))) > 0
+    True
 """
 
 from itertools import combinations

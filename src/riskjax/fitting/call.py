@@ -77,7 +77,8 @@ def fit(
         checkpoint: A file in which to save the fit after each round that falls short.
 
     Example:
-        fit = riskjax.fit("orl", riskjax.simulate("orl", people=20))
+        >>> rj.fit("good_decks", data, seed=1).verdict()
+        'Converged: ...'
     """
     setup = set_up(
         model,
@@ -177,6 +178,16 @@ def numpyro_model(model: str | Agent, data: Any, **options: Any) -> Callable[[],
     It takes `fit`'s `pooling`, `priors`, `correlated`, `formula`, `covariates` and `group_sd`. It records
     `mu`, `sigma`, the correlations, and each parameter on its natural scale as [session, subject] (without pooling,
     [1, row of `cohort.runs`]), and returns those parameters.
+
+    Args:
+        model: A name or an agent.
+        data: As for `fit`.
+        **options: Those of `fit` that are named above.
+
+    Example:
+        >>> from numpyro import handlers
+        >>> handlers.seed(rj.numpyro_model("ev", data), 0)()["w"].shape
+        (1, 12)
     """
     problem = set_up(model, data, **options).problem
     target, slot = problem.target(None)

@@ -21,6 +21,10 @@ class Fit(Record, Writable):
     Attributes:
         draws: Everything that the fit knows, as an `xarray.DataTree` in ArviZ's layout.
         settings: The model, priors, sampler, seed and versions.
+
+    Example:
+        >>> fit.converged, fit.subjects().shape
+        (True, (36, 10))
     """
 
     @cached_property
@@ -124,6 +128,15 @@ def load(path: str | PathLike, *, agent: Agent | None = None) -> Fit:
     """Open a saved fit: a `fit.nc`, or the folder that holds one.
 
     The tables of a fit of your own agent need nothing more. To simulate from it, pass that `agent` too.
+
+    Args:
+        path: The file or folder.
+        agent: Your own agent, if the fit is of one.
+
+    Example:
+        >>> fit.save("saved.nc")
+        >>> rj.load("saved.nc").settings["model"]
+        'ev'
     """
     fit = Fit(storage.read(path), agent)
     if agent is not None and agent.names != list(fit.links):

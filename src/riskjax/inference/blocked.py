@@ -47,9 +47,9 @@ class Sampler:
         between, time = 6, warm.window(6, scout=True)
         # A posterior that is slow to sample repays more learning. Each chain must also have forgotten its start.
         thorough = config.thoroughness * self.request.draws
-        while (
-            thorough * time > between * warm.points or 1.5 * time > between * warm.length
-        ) and 2 * between <= config.most_sweeps:
+        while (thorough * time > between * warm.points and between < config.slowest_window) or (
+            1.5 * time > between * warm.length and 2 * between <= config.most_sweeps
+        ):
             if 2 * warm.points <= config.longest_window:
                 warm.points *= 2
             else:

@@ -9,7 +9,8 @@ class Config:
     Attributes:
         lanes: A superchain gets chains until chains times people reach about this, which fills the processor's vectors.
         window, longest_window: The draws, over all chains, from which the kernel is learnt: at first, and at most.
-        thoroughness: Windows double until one holds so many of the group's autocorrelation times for each of `draws`.
+        thoroughness: Windows double until one holds so many of the group's autocorrelation times for each of `draws`,
+            or has `slowest_window` sweeps between its draws.
         components, wide: Of the mixture that is fitted to a person's draws, and the weight of one more, wide, one.
         reweightings, floor: How often those draws are reweighted by their known likelihood, and the least share of
             its weight that a draw keeps.
@@ -30,6 +31,7 @@ class Config:
     window: int = 800
     longest_window: int = 3200
     thoroughness: float = 0.1
+    slowest_window: int = 24
     components: int = 12
     wide: float = 0.06
     reweightings: int = 8

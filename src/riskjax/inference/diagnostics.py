@@ -129,7 +129,9 @@ def describe(draws: np.ndarray) -> dict[str, np.ndarray]:
     flat = draws.reshape(-1, draws.shape[-2] * draws.shape[-1])
 
     def of(part: slice) -> np.ndarray:
-        return np.stack([flat[part].mean(axis=1, dtype=float), flat[part].std(axis=1, ddof=1), *hdi(flat[part])])
+        return np.stack(
+            [flat[part].mean(axis=1, dtype=float), flat[part].std(axis=1, ddof=1, dtype=float), *hdi(flat[part])]
+        )
 
     values = np.concatenate(in_batches(of, len(flat), 256), axis=1)
     return dict(zip(("mean", "sd", "hdi_low", "hdi_high"), values, strict=True))

@@ -1,4 +1,10 @@
-"""Files in and out. The names are loaded on first use, so that `riskjax.io.options` needs no pandas."""
+"""Files in and out. The names are loaded on first use, so that `riskjax.io.options` needs no pandas.
+
+Example:
+    >>> rj.io.write_csv(data.truth, "truth.csv")
+    >>> rj.io.read_table("truth.csv").shape
+    (12, 5)
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

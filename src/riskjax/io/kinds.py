@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from riskjax.cohort import MOST_KINDS
 from riskjax.errors import listing
 from riskjax.io.cells import Column
 from riskjax.io.labels import as_session, respelled
@@ -10,7 +11,6 @@ from riskjax.io.layouts import plain
 from riskjax.io.options import spell_column, spell_ignore
 from riskjax.io.runs import number_runs, pairs
 from riskjax.io.table import SAMPLE, Table
-from riskjax.tasks.bart import MOST_KINDS
 
 _NAMES = "color colour ballooncolor ballooncolour balloontype balloonkind type farbe couleur kleur"
 _COLOUR = r"(^|[^a-z])(red|blue|green|yellow|orange|purple|pink|brown|gr[ae]y)([^a-z]|bal|$)"

@@ -80,6 +80,11 @@ def read(
 
     Raises:
         InputError: Naming the file, person, row and remedy.
+
+    Example:
+        >>> table = pd.DataFrame({"id": "007", "Picked": ["A", "C"], "gain": [100, 50], "loss": 0})
+        >>> rj.read(table, columns={"choice": "Picked"})
+        igt: 1 person, 1 session, 2 rows
     """
     shared: dict[str, Any] = {name: value for name, value in locals().items() if name != "source"}
     if isinstance(source, Mapping):
@@ -116,16 +121,12 @@ def read(
     sheets = _without(_sheets(source, columns, _codec(encoding), notes), ignore_columns, notes)
     cohorts = []
     for own, layouts in _by_task(sheets, wanted, columns, notes).items():
-        said = list(notes)
-        frames = [_built(Table(matches, options | {"columns": _known(columns, matches)}, said)) for matches in layouts]
+        said, given = list(notes), dict(options)
+        frames = [_built(Table(matches, given, said)) for matches in layouts]
         walked = {match.sheet.name for matches in layouts for match in matches if match.sheet.walked}
-        trials, order = _labelled(_combine(frames), own, options, walked, said)
+        trials, order = _labelled(_combine(frames), own, given, walked, said)
         cohorts.append(Cohort(own, trials, tuple(dict.fromkeys(said)), order=order))
     return several.joined(cohorts) if len(cohorts) > 1 else cohorts[0]
-
-
-def _known(columns: Mapping[str, str], matches: list[Match]) -> dict[str, str]:
-    return {ours: theirs for ours, theirs in columns.items() if ours in matches[0].layout.columns}
 
 
 def _built(table: Table) -> pd.DataFrame:

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from riskjax.cohort import GROUP, KEYS, TASK, Cohort, stacked
+from riskjax.cohort import GROUP, KEYS, TASK, Cohort, stacked, task_name
 from riskjax.errors import InputError, listing
 from riskjax.io.cells import Column
 from riskjax.io.groups import with_every_session
 from riskjax.io.options import TASKS
 from riskjax.io.sheets import Sheet
-from riskjax.tasks.battery import name_of
 
 
 def by_task(sheet: Sheet) -> Iterator[Sheet]:
@@ -62,4 +61,4 @@ def joined(parts: list[Cohort]) -> Cohort:
                 f"{len(missing):,} of {len(everyone):,} people have no {task} data, and stay in: {listing(missing)}."
             )
     excluded = tuple(subject for cohort in cohorts.values() for subject in cohort.excluded)
-    return Cohort(name_of(cohorts), trials, tuple(dict.fromkeys(notes)), excluded, tuple(sessions))
+    return Cohort(task_name(cohorts), trials, tuple(dict.fromkeys(notes)), excluded, tuple(sessions))

@@ -73,7 +73,7 @@ class Table:
     def _unused_names(self) -> list[str]:
         """A phase only marks practice, so it counts as unused. A column that the user turned down does not."""
         declined = [ours for ours, theirs in self.options["columns"].items() if not theirs]
-        aliases = {alias for ours in declined for alias in self.layout.columns[ours].split()}
+        aliases = {alias for ours in declined for alias in self.layout.columns.get(ours, "").split()}
         names: dict[str, None] = {}
         for sheet, _, positions in self.matches:
             used = {at for ours, at in positions.items() if ours != "phase"}

@@ -24,7 +24,8 @@ class Covariates:
         reference: For each factor named, the level that the others are compared with.
 
     Example:
-        covariates = riskjax.Covariates("participants.tsv", reference={"diagnosis": "healthy"})
+        >>> rj.Covariates("participants.tsv", reference={"diagnosis": "healthy"}).reference
+        {'diagnosis': 'healthy'}
     """
 
     tables: Any

@@ -1,4 +1,8 @@
-"""Every figure as a call that returns a matplotlib `Figure`. Save one with its `savefig`."""
+"""Every figure as a call that returns a matplotlib `Figure`. Save one with its `savefig`.
+
+Example:
+    >>> rj.plots.people(fit).savefig("people.pdf")
+"""
 
 from collections.abc import Callable
 from functools import wraps

@@ -1,4 +1,9 @@
-"""The tasks: what a trial is, how the task answers a choice, and the summary scores."""
+"""The tasks: what a trial is, how the task answers a choice, and the summary scores.
+
+Example:
+    >>> rj.agent("orl", trials=150).task == rj.tasks.Igt(trials=150)
+    True
+"""
 
 from riskjax.tasks.bart import Bart
 from riskjax.tasks.battery import Battery

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 from jax import Array
 
-from riskjax.cohort import Cohort
+from riskjax.cohort import MOST_KINDS, Cohort
 from riskjax.errors import InputError, listing, require_counts
 from riskjax.tasks import balloons, m_score
 from riskjax.tasks.balloons import Law
 from riskjax.tasks.task import Columns, Rows, Statistic, Task, mean_by, place_in_group, running_total
 
 STRETCH = 8
-MOST_KINDS = 6
 
 
 class Stretch(NamedTuple):

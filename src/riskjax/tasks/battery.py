@@ -9,11 +9,9 @@ import jax
 import numpy as np
 import pandas as pd
 
-from riskjax.cohort import Cohort, stacked, unstacked
+from riskjax.cohort import Cohort, stacked, task_name, unstacked
 from riskjax.errors import InputError
 from riskjax.tasks.task import Columns, Rows, Statistic, Task
-
-ORDER = ("igt", "play_pass", "bart", "three_bag")
 
 
 class Schedule(NamedTuple):
@@ -21,10 +19,6 @@ class Schedule(NamedTuple):
 
     each: tuple
     done: Any
-
-
-def name_of(tasks: Any) -> str:
-    return "+".join(sorted(tasks, key=ORDER.index))
 
 
 def one_at_a_time(*arguments: Any) -> NoReturn:
@@ -50,7 +44,7 @@ class Battery(Task):
 
     @property
     def name(self) -> str:  # type: ignore[override]
-        return name_of(task.name for task in self.tasks)
+        return task_name(task.name for task in self.tasks)
 
     @property
     def score(self) -> str:  # type: ignore[override]

@@ -1,0 +1,4 @@
+library(testthat)
+library(riskjax)
+
+test_check("riskjax")
