@@ -49,7 +49,7 @@ def test_classic_bart_latents_and_checks():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "method",
-    [*(pytest.param(one, marks=pytest.mark.slow) for one in ("held_out_people", "later_trials")), "bpic", "loo"],
+    ["held_out_people", "later_trials", "bpic", "loo"],
 )
 def test_the_generating_model_wins(small, method):
     found = rj.compare("good_decks,orl", small, method=method, priors="hbayesdm")

@@ -35,7 +35,7 @@ print(json.dumps({"devices": jax.device_count(), "converged": fit.converged, "cr
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("processes", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("processes", [1, 2])
 def test_split_people(processes):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -12,7 +12,7 @@ from toys import GAUSSIAN, NOISE, measurements
 
 import riskjax as rj
 from riskjax.analysis.correlation import correlate
-from riskjax.report import account, outputs
+from riskjax.report import account, fit_sections
 
 FITS = Path(__file__).parent / "fits"
 
@@ -88,7 +88,7 @@ def test_correlations_between_parameters_are_in_the_files_and_the_report(tmp_pat
     row = {"parameter_pair": "w, consistency", "first": "w", "second": "consistency", "mean": 0.625, "sd": 0.1}
     table = pd.DataFrame([row | {"hdi_low": 0.4, "hdi_high": 0.8, "r_hat": 1.0, "ess_bulk": 900.0, "p_positive": 1.0}])
     monkeypatch.setattr(rj.Fit, "parameter_correlations", lambda fit: table)
-    monkeypatch.setattr(outputs, "_checks", lambda fit: [])
+    monkeypatch.setattr(fit_sections, "checks", lambda fit: [])
     fit = rj.load(Path(__file__).parent / "saved/format1.nc")
     fit.write(tmp_path / "out")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out/parameter_correlations.csv"), table)

@@ -13,7 +13,7 @@ from riskjax.analysis.criteria import Criterion
 from riskjax.cli import main
 from riskjax.fitting import call, storage
 from riskjax.io import files
-from riskjax.report import outputs
+from riskjax.report import fit_sections
 
 SAVED = Path(__file__).parent / "saved/format1.nc"
 
@@ -51,7 +51,7 @@ def sampled(saved, monkeypatch):
     monkeypatch.setattr(call, "sample", sample)
     monkeypatch.setitem(comparison.CRITERIA, "held_out_people", Criterion("made up", scores))
     monkeypatch.setitem(comparison.CRITERIA, "later_trials", Criterion("made up", refit=refit))
-    monkeypatch.setattr(outputs, "_checks", lambda fit: [])
+    monkeypatch.setattr(fit_sections, "checks", lambda fit: [])
     return calls
 
 
@@ -158,7 +158,7 @@ def test_a_fit_whose_results_cannot_be_written_is_kept(data, sampled, tmp_path, 
 
     words, kept = ["fit", "ev", data, "--out", str(tmp_path / "out")], tmp_path / "out.unfinished"
     with monkeypatch.context() as patch:
-        patch.setattr(outputs, "_closing", interrupt)
+        patch.setattr(fit_sections, "closing", interrupt)
         assert main(words) == 130
     assert "fit.last-round.nc is the last finished round" in capsys.readouterr().err
     shutil.copy(kept / "fit.last-round.nc", kept / "mine.nc")

@@ -63,7 +63,7 @@ class Cohort:
         excluded: The people whom `select` has left out; side tables may still name them.
         order: The session labels, earliest first, where the reader has settled that.
 
-    Example:
+    Examples:
         >>> data.select(exclude="s001")
         igt: 11 people, 1 session, 1,100 rows
     """

@@ -8,7 +8,7 @@ from typing import Any
 class InputError(ValueError):
     """Something that the user supplied is wrong. The message names the place, the cause and the remedy.
 
-    Example:
+    Examples:
         >>> rj.agent("orl", cards=60)
         Traceback (most recent call last):
         riskjax.errors.InputError: The igt task has no setting cards. It has: ...

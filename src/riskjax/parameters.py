@@ -1,6 +1,6 @@
 """Parameters declared as data: a name, a meaning, a link to the latent scale, and priors.
 
-Example:
+Examples:
     >>> rj.parameters.bounded("k", "decay", 0, 5).link.bounds
     (0.0, 5.0)
 """

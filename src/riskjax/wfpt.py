@@ -7,7 +7,7 @@ The density is that of Navarro & Fuss (2009): a series of mirror images for smal
 for large ones. Each has its leading exponent taken out, so its logarithm stays finite. In float32 the
 relative error near a boundary is about 1e-6 over the distance from it, as a share of `a`.
 
-Example:
+Examples:
     >>> print(rj.wfpt.probability(0.0, 1.0, 0.5).round(2))
     0.5
 """
@@ -185,7 +185,7 @@ def sample(key: Array, v: ArrayLike, a: ArrayLike, w: ArrayLike) -> tuple[Array,
 class Wiener(dist.Distribution):
     """A choice and its time as one number: negative at the lower boundary, positive at the upper.
 
-    Example:
+    Examples:
         numpyro.sample("rt", Wiener(v, a, w, t0), obs=jnp.where(upper, rt, -rt))
     """
 

@@ -41,7 +41,7 @@ test_that("a formula takes a factor's first level as the reference", {
   expect_named(rj_wide(found), c("subject", "arm", "theta"))
   expect_s3_class(draw(found, "groups"), "rj_fit")
   groups <- suppressMessages(rj_read(split(trials[1:6], trials$arm)))
-  expect_equal(rj_effects(rj_fit("good_decks", groups))$d, rj_effects(found)$d, tolerance = 1e-6)
+  expect_equal(rj_effects(rj_fit("good_decks", groups, ~group))$d, rj_effects(found)$d, tolerance = 1e-6)
 })
 
 test_that("a fit prints, plots, and opens to posterior and bayesplot", {

@@ -1,6 +1,6 @@
 """Agents: pure JAX functions, and the scans that run them.
 
-Example:
+Examples:
     >>> agent = rj.agent("good_decks")
     >>> trials, _ = agent.task.encode(data.select(subjects=["s001"]))
     >>> print(f"{rj.agents.log_likelihood(agent, {'theta': 0.5}, trials):.1f}")

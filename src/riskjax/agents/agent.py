@@ -39,7 +39,7 @@ class Agent:
             and the cohort that all those describe.
         options: What `riskjax.agent` was given to make this agent; saved with a fit.
 
-    Example:
+    Examples:
         >>> delta = rj.Agent(
         ...     "delta",
         ...     rj.tasks.Igt(),

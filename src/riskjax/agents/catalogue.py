@@ -16,7 +16,7 @@ from riskjax.agents.classic_bart import EWMV, PAR2, PAR4, PER_PUMP
 from riskjax.agents.ev import EV
 from riskjax.agents.good_decks import GOOD_DECKS
 from riskjax.agents.heuristics import DECK_BIAS, WSLS
-from riskjax.agents.joint import by_task, joined
+from riskjax.agents.joint import Joint, by_task, joined
 from riskjax.agents.orl import ORL, ORL_PLAY_PASS
 from riskjax.agents.pvl import PVL_DECAY, PVL_DELTA, VPP
 from riskjax.agents.stl import STL, STL_DECAY
@@ -70,7 +70,7 @@ def agent(name: str, **options: Any) -> Agent:
             of the decisions that are scored (for a choice model, all by default), and `renormalise=False`
             for the thesis's form of the time density.
 
-    Example:
+    Examples:
         >>> rj.agent("orl:k=0.5", trials=150).names
         ['a_rew', 'a_pun', 'beta_f', 'beta_p']
     """
@@ -102,7 +102,7 @@ def joint(*models: str | Agent) -> Agent:
     Args:
         *models: A name or an agent for each task. Their parameters are named `orl.a_rew` and so on, in this order.
 
-    Example:
+    Examples:
         >>> rj.joint("ev", "censored").names
         ['ev.w', 'ev.learning_rate', 'ev.consistency', 'censored.rho', 'censored.beta']
     """
@@ -118,8 +118,10 @@ def _is_unchanged(found: Agent) -> bool:
 
 
 def _fitted_to(found: Agent, cohort: Cohort) -> Agent:
-    if len(found.parts) > 1:
-        return joined([resolve(one, data) for one, data, _ in by_task(found, cohort)])
+    if isinstance(found, Joint):
+        parts = tuple(resolve(one, data) for one, data, _ in by_task(found, cohort))
+        fitted = joined(parts)
+        return replace(found, agents=parts, task=fitted.task, options=None if found.options is None else fitted.options)
     if isinstance(found.task, Bart) and found.needs_ceiling and (shown := found.task.settings_shown(cohort)):
         options = None if found.options is None else {**found.options, **shown}
         return replace(found, task=found.task.configured(vars(found.task) | shown), options=options)

@@ -117,7 +117,7 @@ def variant(agent: Agent, *changes: str) -> Agent:
             "lapse" adds the chance of a uniformly random choice. "temperature" adds `beta`, a factor on the log-odds.
             "play_pass" takes a model of the free-choice IGT to the task that offers a deck, and adds `bias`.
 
-    Example:
+    Examples:
         >>> rj.variant(rj.agent("orl"), "a_pun=a_rew", "lapse").names
         ['a_rew', 'k', 'beta_f', 'beta_p', 'lapse']
     """

@@ -39,7 +39,7 @@ def cross_task(fit: Fit) -> pd.DataFrame:
     Args:
         fit: A pooled, correlated fit of a joint model.
 
-    Example:
+    Examples:
         >>> both = rj.fit("good_decks+censored", rj.simulate("good_decks+censored", people=20))
         >>> rj.cross_task(both)["approach"].unique().tolist()
         ['joint', 'two-stage']

@@ -75,7 +75,7 @@ def events(fit: Fit) -> dict[str, pd.DataFrame]:
     Args:
         fit: Any fit.
 
-    Example:
+    Examples:
         >>> list(rj.events(fit))[0]
         'sub-s001/func/sub-s001_task-igt_events.tsv'
     """

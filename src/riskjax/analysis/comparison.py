@@ -263,7 +263,7 @@ def compare(
         seed: As for `fit`.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
 
-    Example:
+    Examples:
         >>> rj.compare(["good_decks", "ev"], data).table["model"].tolist()
         ['ev', 'good_decks', 'chance']
     """

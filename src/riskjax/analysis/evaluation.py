@@ -31,7 +31,7 @@ def scores(data: Any, *, by_balloon: bool = False, **settings: Any) -> pd.DataFr
         by_balloon: For the three-bag task, gives a row for each balloon, with its M.
         **settings: The task's: `pop_range=(0, 127)` adds M to a classic BART.
 
-    Example:
+    Examples:
         >>> list(rj.scores(data))
         ['subject', 'session', 'good_decks', 'net_score']
     """
@@ -112,7 +112,7 @@ def log_likelihood(model: str | Agent, data: Any, params: Any) -> pd.DataFrame:
         params: Natural values: a dict for everyone, or a table with `subject`, perhaps `session`, and a column for each
             parameter. A table from `Fit.subjects` serves too, by its means.
 
-    Example:
+    Examples:
         >>> print(rj.log_likelihood("good_decks", data, {"theta": 0.5})["log_likelihood"][0].round(1))
         -138.6
     """

@@ -30,7 +30,7 @@ def wide(fit: Fit) -> pd.DataFrame:
     Args:
         fit: Any fit.
 
-    Example:
+    Examples:
         >>> list(rj.wide(fit))
         ['subject', 'w', 'learning_rate', 'consistency']
     """

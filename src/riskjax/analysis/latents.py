@@ -110,7 +110,7 @@ def latents(fit: Fit, *, draws: int = 400, by_decision: bool = False) -> pd.Data
         by_decision: Gives the classic BART a row for each pump and collect. Otherwise its rows are balloons, with the
             values at the last decision.
 
-    Example:
+    Examples:
         >>> rj.latents(fit).filter(like="error").columns.tolist()
         ['prediction_error_after']
     """

@@ -67,7 +67,7 @@ def map_estimates(fit: Fit) -> pd.DataFrame:
     Args:
         fit: One with `pooling="none"`.
 
-    Example:
+    Examples:
         >>> rj.map_estimates(rj.fit("good_decks", data, pooling="none")).shape
         (12, 3)
     """

@@ -53,7 +53,7 @@ def score_new(fit: Fit | str | Agent, data: Any, *, session: Any = None, **sampl
         session: The label of one of the fit's sessions.
         **sampling: As for `fit`. `converged` is by the rule that fits use.
 
-    Example:
+    Examples:
         >>> rj.score_new(fit, rj.simulate("ev", people=1, seed=9))["percentile"].between(0, 100).tolist()
         [True, True, True]
     """

@@ -143,7 +143,7 @@ def power(
         seed: For the simulated people.
         progress: Whether to show a bar.
 
-    Example:
+    Examples:
         >>> found = rj.power("good_decks", effect={"theta": 0.5}, people=[32, 64])
         >>> found.table["power"].round(1).tolist()
         [0.5, 0.8]

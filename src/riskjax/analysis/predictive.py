@@ -90,7 +90,7 @@ def predictive(fit: Fit, *, draws: int = 200, block: int = 20, by: str | None = 
         by: A factor of the fit, whose levels each get curves.
         seed: For the simulations.
 
-    Example:
+    Examples:
         >>> curves, people = rj.predictive(fit, draws=20)
         >>> people["score"].unique().tolist()
         ['good_decks', 'net_score']

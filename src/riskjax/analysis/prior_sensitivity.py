@@ -51,7 +51,7 @@ def sensitivity(fit: Fit, *, seed: int = 0) -> pd.DataFrame:
         fit: One with a formula, or of several sessions.
         seed: For any refit.
 
-    Example:
+    Examples:
         >>> groups = rj.read({"a": data, "b": rj.simulate("ev", people=12, seed=1)})
         >>> rj.sensitivity(rj.fit("good_decks", groups))["priors"].tolist()
         ['as fitted', 'narrower', 'wider']

@@ -155,7 +155,7 @@ def recover(
         seed: For the simulations and the fits.
         **sampling: `priors`, `correlated`, `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
 
-    Example:
+    Examples:
         >>> print(rj.recover("good_decks", studies=2, people=12).parameters["correlation"][0] > 0.8)
         True
     """

@@ -195,7 +195,7 @@ def retest(
         seed: For the fits and the bootstrap.
         **sampling: `sampler`, `draws`, `max_rounds` and `progress`, as for `fit`.
 
-    Example:
+    Examples:
         >>> study = rj.retest(rj.simulate("good_decks", people=12, sessions=2), "good_decks")
         >>> study.reliability["approach"].tolist()
         ['two-stage', 'joint', 'two-stage', 'joint']

@@ -238,7 +238,7 @@ def simulate(
         correlated: Whether people's parameters correlate as the real cohort's do.
         seed: The same one gives the same cohort.
 
-    Example:
+    Examples:
         >>> rj.simulate("par4", people=5, sessions=2).truth.shape
         (10, 6)
     """

@@ -2,7 +2,7 @@
 
 The ranking of variants is `riskjax.compare("plum:all", data)`.
 
-Example:
+Examples:
     >>> len(rj.thesis.m_and_adjusted_score(rj.simulate("plum", people=6, sessions=2))) > 0
     True
 """

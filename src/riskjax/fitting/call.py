@@ -76,7 +76,7 @@ def fit(
         progress: Whether to show a bar. By default, on a terminal and in a notebook.
         checkpoint: A file in which to save the fit after each round that falls short.
 
-    Example:
+    Examples:
         >>> rj.fit("good_decks", data, seed=1).verdict()
         'Converged: ...'
     """
@@ -184,7 +184,7 @@ def numpyro_model(model: str | Agent, data: Any, **options: Any) -> Callable[[],
         data: As for `fit`.
         **options: Those of `fit` that are named above.
 
-    Example:
+    Examples:
         >>> from numpyro import handlers
         >>> handlers.seed(rj.numpyro_model("ev", data), 0)()["w"].shape
         (1, 12)

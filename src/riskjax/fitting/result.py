@@ -22,7 +22,7 @@ class Fit(Record, Writable):
         draws: Everything that the fit knows, as an `xarray.DataTree` in ArviZ's layout.
         settings: The model, priors, sampler, seed and versions.
 
-    Example:
+    Examples:
         >>> fit.converged, fit.subjects().shape
         (True, (36, 10))
     """
@@ -133,7 +133,7 @@ def load(path: str | PathLike, *, agent: Agent | None = None) -> Fit:
         path: The file or folder.
         agent: Your own agent, if the fit is of one.
 
-    Example:
+    Examples:
         >>> fit.save("saved.nc")
         >>> rj.load("saved.nc").settings["model"]
         'ev'

@@ -4,7 +4,7 @@ A position is [dimension, chain, ...]: an ensemble of chains, for any batch of i
 One half of the chains moves at a time, by differences between chains of the other half, which keeps
 detailed balance although a whole half moves at once.
 
-Example:
+Examples:
     algorithm = demc(lambda x: -(x**2).sum(0) / 2)
     state = algorithm.init(jax.random.normal(key, (3, 50)))
     state, info = algorithm.step(key, state)

@@ -1,6 +1,6 @@
 """Files in and out. The names are loaded on first use, so that `riskjax.io.options` needs no pandas.
 
-Example:
+Examples:
     >>> rj.io.write_csv(data.truth, "truth.csv")
     >>> rj.io.read_table("truth.csv").shape
     (12, 5)

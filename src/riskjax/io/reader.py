@@ -81,7 +81,7 @@ def read(
     Raises:
         InputError: Naming the file, person, row and remedy.
 
-    Example:
+    Examples:
         >>> table = pd.DataFrame({"id": "007", "Picked": ["A", "C"], "gain": [100, 50], "loss": 0})
         >>> rj.read(table, columns={"choice": "Picked"})
         igt: 1 person, 1 session, 2 rows
@@ -93,7 +93,8 @@ def read(
     if not set(wanted) <= set(TASKS):
         raise InputError(f"{spell('task', task)} is not known. Use one of {', '.join(TASKS)}, or join them with +.")
     if isinstance(source, list | tuple) and any(isinstance(one, Cohort | pd.DataFrame) for one in source):
-        parts = [read(one, **dict(shared, task=None)) for one in source]
+        del shared["task"]
+        parts = [read(one, **shared) for one in source]
         source = several.joined(parts) if len(parts) > 1 else parts[0]
     if isinstance(source, Cohort):
         if wanted and set(wanted) != set(source.parts):

@@ -23,7 +23,7 @@ class Covariates:
         tables: A DataFrame, a file or a folder, or a list of them to be joined.
         reference: For each factor named, the level that the others are compared with.
 
-    Example:
+    Examples:
         >>> rj.Covariates("participants.tsv", reference={"diagnosis": "healthy"}).reference
         {'diagnosis': 'healthy'}
     """

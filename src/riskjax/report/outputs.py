@@ -8,34 +8,23 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from riskjax.agents.agent import Agent
-from riskjax.analysis import across_tasks, bids, evaluation, exports, predictive, prior_sensitivity
+from riskjax.analysis import bids, evaluation
 from riskjax.analysis.comparison import Comparison, file_stems
 from riskjax.analysis.criteria import CRITERIA
 from riskjax.analysis.planning import POOL, Power
 from riskjax.analysis.recovery import Recovery
 from riskjax.analysis.retesting import Retest
 from riskjax.cohort import Cohort
-from riskjax.fitting import effects, storage
+from riskjax.fitting import storage
 from riskjax.fitting.result import Fit
 from riskjax.fitting.settings import Settings
 from riskjax.inference.threads import in_parallel
 from riskjax.io import files, write_csv
-from riskjax.report import account, findings, fit_charts, group_charts, methods, page, study_charts
+from riskjax.report import account, fit_charts, fit_sections, methods, page, study_charts
 from riskjax.report.chart import Chart
 from riskjax.report.page import Block
-
-# A model must beat random choice by this much log-likelihood for a person not to be listed as at chance.
-ABOVE_CHANCE = 2.0
-JOINT_WARNING = (
-    "latent_correlation, natural_scale_correlation and intraclass_correlation are between people's true values. "
-    "reliability_of_estimates is the share of a session's variance that the exported estimates capture. Estimates from "
-    "a joint fit must never be correlated across sessions as if independent. Where one is weakly informed, the data "
-    "say little about the correlation, and its posterior is mostly the prior."
-)
 
 
 def _write(folder: Path, tables: dict[str, pd.DataFrame], diagnostics: Any = None, html: str | None = None) -> None:
@@ -62,130 +51,6 @@ def _inputs(folder: str | PathLike, data: Cohort, *settings: Settings) -> list[P
     return [*trials, *(Path(path) for one in settings for path in one["covariate_files"])]
 
 
-def _tables(fit: Fit) -> dict[str, pd.DataFrame]:
-    optional = {
-        "reliability": fit.reliability(),
-        "contrasts": fit.contrasts(),
-        "correlations": fit.correlations(),
-        "effects": fit.effects(),
-        "parameter_correlations": fit.parameter_correlations(),
-        "unscored": account.unscored(fit.agent, fit.data),
-    }
-    if len(optional["effects"]):
-        optional["sensitivity"] = prior_sensitivity.sensitivity(fit, seed=fit.settings["seed"])
-    if len(fit.data.parts) > 1 and fit.settings["correlated"]:
-        optional["cross_task"] = across_tasks.cross_task(fit)
-    if len(optional["reliability"]):
-        optional["reliability_measures"] = fit.reliability(every_measure=True)
-    return {"subjects": fit.subjects(), "group": fit.group()} | {
-        name: table for name, table in optional.items() if len(table)
-    }
-
-
-def _wide(fit: Fit) -> dict[str, pd.DataFrame]:
-    """With a formula it takes another fit, which is not worth making if this one has not converged."""
-    return {"wide": exports.wide(fit)} if fit.converged or "constant_data" not in fit.draws else {}
-
-
-def _question(fit: Fit, tables: dict[str, pd.DataFrame]) -> dict[str, list[Block]]:
-    """What the formula or a joint model asks comes first."""
-    between: dict[str, list[Block]] = {}
-    if "cross_task" in tables:
-        chart = study_charts.cross_task(tables["cross_task"])
-        between[chart.title] = [chart, tables["cross_task"]]
-    if "effects" not in tables:
-        return between
-    scale = (
-        "bf10 is the Bayes factor for an effect against none, under a normal prior on d with an SD of "
-        f"{effects.DIFFERENCE} ({effects.SLOPE} for a slope). bf10_narrow halves that SD, and bf10_wide doubles it."
-    )
-    sides = [group_charts.groups(fit, factor) for factor in fit.settings["levels"]]
-    shown = tables["sensitivity"].query("kind != 'retest_r'").assign(d=lambda table: table["mean"])
-    moved = (
-        shown.pivot_table("d", ["term", "parameter", "session"], "priors", sort=False).add_prefix("d, ").reset_index()
-    )
-    return {
-        "Findings": [findings.paragraph(fit, shown), *sides, group_charts.effects(fit), scale, tables["effects"]],
-        "Contrasts": [tables["contrasts"].drop(columns=effects.STANDARDISED)] if "contrasts" in tables else [],
-        "Correlations with covariates": [tables["correlations"]] if "correlations" in tables else [],
-        "Sensitivity to the priors": ["sensitivity.csv has the intervals too.", moved],
-    } | between
-
-
-def _people(fit: Fit) -> list[Block]:
-    table = fit.subjects().head(page.MOST_ROWS * len(fit.links))
-    wide = table.iloc[:: len(fit.links)][["subject", "session"]]
-    for name, rows in table.groupby("parameter", sort=False):
-        digits = int(np.clip(1 - np.floor(np.log10(3 * rows["sd"].median() + 1e-12)), 0, 8))
-        values = rows[["mean", "hdi_low", "hdi_high"]].to_numpy()
-        texts = [f"{mean:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]" for mean, low, high in values]
-        wide[name] = [text + "*" * (not played) for text, played in zip(texts, rows["has_data"], strict=True)]
-    more = " subjects.csv has everyone." * (len(table) < len(fit.subjects()))
-    more += " A star marks a session or task that was missed." * (not table["has_data"].all())
-    further = "For further analysis use wide.csv, which has a row a person." + (
-        " Its estimates know no group or covariate. Those here do, so a test of them would find the formula again."
-    ) * ("constant_data" in fit.draws)
-    everyone = f"Each person's posterior mean and 95% HDI.{more}"
-    return [*findings.alike(fit), further, fit_charts.people(fit), everyone, wide]
-
-
-def _at_chance(fit: Fit) -> list[Block]:
-    if fit.agent.timed:
-        return []
-    table = predictive.against_chance(fit)
-    low = table[table["gain"] < ABOVE_CHANCE].sort_values("gain")
-    rule = f"the model's mean log-likelihood is less than {ABOVE_CHANCE:g} above that of choosing at random"
-    if low.empty:
-        return [f"Nobody is at chance: there is no session in which {rule}."]
-    return [
-        f"In {len(low):,} of {len(table):,} sessions {rule}. They stay in the fit, but their estimates say little.",
-        low,
-    ]
-
-
-def _unscored(agent: Agent, data: Cohort) -> list[Block]:
-    table = account.unscored(agent, data)
-    return [*account.lines(agent, data), table] if len(table) else []
-
-
-def _parameter_correlations(fit: Fit, tables: dict[str, pd.DataFrame]) -> dict[str, list[Block]]:
-    if (table := tables.get("parameter_correlations")) is None:
-        return {}
-    chart = fit_charts.parameter_correlations(fit)
-    return {chart.title: [chart, table.drop(columns="parameter_pair")]}
-
-
-def _closing(fit: Fit) -> dict[str, list[Block]]:
-    return {
-        "Chance level": _at_chance(fit),
-        "Convergence": [fit_charts.trace(fit)],
-        "Priors": [fit_charts.priors(fit)] if fit.pooled else [],
-        "Data": [*fit.data.notes, *fit.settings["account"], *_unscored(fit.agent, fit.data)],
-        "Methods": [methods.paragraph(fit.settings, fit.diagnostics), methods.priors_table(fit.settings)],
-    }
-
-
-def _checks(fit: Fit) -> list[Block]:
-    check = predictive.kept(fit, min(set(fit.settings["covariates"]) & set(fit.settings["levels"]), default=None))
-    return [fit_charts.predictive_curves(check.curves), fit_charts.predictive_people(check.people)]
-
-
-def _fit_sections(fit: Fit, tables: dict[str, pd.DataFrame], checks: list[Block]) -> dict[str, list[Block]]:
-    explanation = "mu and sigma are the mean and SD of the latent values. The link of mu is the population's median."
-    measures, question = tables.get("reliability_measures"), _question(fit, tables)
-    residual = " The correlations are of what the formula's terms leave unexplained." * bool(fit.settings["formula"])
-    rest: dict[str, list[Block]] = {
-        "Population": [fit_charts.group(fit), explanation, tables["group"]] if fit.pooled else [],
-        **_parameter_correlations(fit, tables),
-        "People": _people(fit),
-        "Predictive checks": checks,
-        "Reliability": []
-        if measures is None
-        else [fit_charts.reliability(measures), JOINT_WARNING + residual, measures],
-    }
-    return ({"Findings": [], "Predictive checks": []} if "Findings" in question else {}) | question | rest
-
-
 def write_fit(
     fit: Fit,
     folder: str | PathLike,
@@ -197,15 +62,15 @@ def write_fit(
     also: dict[str, pd.DataFrame] | None = None,
 ) -> None:
     def rest() -> Any:
-        return _tables(fit), _closing(fit)
+        return fit_sections.tables_of(fit), fit_sections.closing(fit)
 
     with files.new_folder(folder, overwrite=overwrite, inputs=_inputs(folder, fit.data, fit.settings)) as place:
         # The checks spend most of their time compiling, which leaves a core free for the rest.
-        checks, (tables, closing) = in_parallel(operator.call, [partial(_checks, fit), rest])
+        checks, (tables, closing) = in_parallel(operator.call, [partial(fit_sections.checks, fit), rest])
         storage.write(fit.draws, place / "fit.nc")
-        sections, title = _fit_sections(fit, tables, checks) | closing, f"The {fit.settings['model']} model"
+        sections, title = fit_sections.of_fit(fit, tables, checks) | closing, f"The {fit.settings['model']} model"
         html = page.render(title, repr(fit.data), fit.verdict(), fit.converged, sections)
-        _write(place, tables | _wide(fit) | (also or {}), fit.diagnostics, html)
+        _write(place, tables | fit_sections.wide(fit) | (also or {}), fit.diagnostics, html)
         if long_draws:
             _write(place, {"draws": fit.long_draws()})
         if events:
@@ -218,27 +83,27 @@ def write_retest(study: Retest, folder: str | PathLike, *, overwrite: bool, figu
     joint = study.joint
     own = {name: table for name, table in vars(study).items() if isinstance(table, pd.DataFrame) and len(table)}
     own["reliability_by_model"] = own.pop("reliability")
-    tables = _tables(joint) | own | {"scores": evaluation.scores(joint.data)} | _wide(joint)
+    tables = fit_sections.tables_of(joint) | own | {"scores": evaluation.scores(joint.data)} | fit_sections.wide(joint)
     reports = [study.self_report_descriptives, study_charts.self_reports(study), study.self_report_correlations]
     sections: dict[str, list[Block]] = {
         "Reliability": [
             study_charts.retest_reliability(study),
             study.reliability,
-            JOINT_WARNING,
+            fit_sections.JOINT_WARNING,
             tables["reliability_measures"],
         ],
-        **_question(joint, tables),
+        **fit_sections.question(joint, tables),
         "Population": [fit_charts.group(joint), study.group_by_model],
-        **_parameter_correlations(joint, tables),
+        **fit_sections.parameter_correlations(joint, tables),
         "Sessions": [study.session_tests, study_charts.session_differences(study), study.session_differences],
-        "People": [study_charts.shrinkage(study), *_people(joint)],
+        "People": [study_charts.shrinkage(study), *fit_sections.people(joint)],
         "Summary score": [*(study_charts.against_score(study, model) for model in (3, 4)), study.score_correlations],
         "Self-reports": reports if len(study.self_report_correlations) else [],
         "Predictive checks": [
             fit_charts.predictive_people(study.predicted_scores),
             fit_charts.predictive_curves(study.predicted_curves),
         ],
-    } | _closing(joint)
+    } | fit_sections.closing(joint)
     sections["Data"] += study.account
     sections["Methods"].insert(
         0,
@@ -305,7 +170,7 @@ def write_comparison(comparison: Comparison, folder: str | PathLike, *, overwrit
             comparison.probabilities.round(3),
         ],
         "Saved fits": [fits],
-        "Data": [*comparison.data.notes, *_unscored(agent, comparison.data)],
+        "Data": [*comparison.data.notes, *fit_sections.unscored(agent, comparison.data)],
         "Methods": [
             f"Every model was fitted as the best one was. {methods.paragraph(best)}",
             methods.priors_table(best),

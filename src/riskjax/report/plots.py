@@ -1,6 +1,6 @@
 """Every figure as a call that returns a matplotlib `Figure`. Save one with its `savefig`.
 
-Example:
+Examples:
     >>> rj.plots.people(fit).savefig("people.pdf")
 """
 

@@ -1,6 +1,6 @@
 """The tasks: what a trial is, how the task answers a choice, and the summary scores.
 
-Example:
+Examples:
     >>> rj.agent("orl", trials=150).task == rj.tasks.Igt(trials=150)
     True
 """
