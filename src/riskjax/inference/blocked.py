@@ -55,6 +55,7 @@ class Sampler:
             else:
                 between *= 2
             time = warm.window(between)
+        self.expected = time
         runs = len(self.chains.slot) * self.source.population.sessions
         cheap = config.cheap * (1 if on_cpu() else GPU) / max(runs, config.lanes / 10)
         wanted = max(time / config.aim / 2, min(time, cheap))
@@ -65,6 +66,21 @@ class Sampler:
         self.between, self.began, self.refined = between, self.chains.moves, dict[int, int]()
         kernel = self.warm.kernel._replace(sweeps=between)
         self.draws, self.counts = self.chains.run(self.warm.states, kernel, self.length)
+
+    def relearn(self, between: int) -> None:
+        """The draws so far become warm-up."""
+        self.warm.points = self.config.longest_window
+        self.warm.learn(self.draws, self.counts)
+        self.sample(between)
+
+    def check_kernel(self) -> None:
+        """A short window can miss part of the posterior, which the kernel then mixes through far more slowly."""
+        while (time := self.between * self._group_time()) > self.config.surprise * self.expected:
+            self.expected = time
+            self.relearn(self.between)
+
+    def _group_time(self) -> float:
+        return diagnostics.slowest_time(coordinates.flatten(self.draws.group))
 
     def extend(self, between: int) -> None:
         """Go on with the same kernel, and thin the earlier draws to the new spacing."""
@@ -86,7 +102,7 @@ class Sampler:
     def needed(self, most: int) -> int:
         """The spacing that the draws so far call for. From one look to the next it at most doubles."""
         if self.source.population.pooled:
-            time = diagnostics.slowest_time(coordinates.flatten(self.draws.group))
+            time = self._group_time()
         else:  # Among so many quantities some are unlucky, so people aim at half the time. The slowest are refined.
             times = diagnostics.jump_times(self.draws.latent[:, :, self.chains.slot[:200]]).max(axis=(0, 1))
             time = 2 * float(np.quantile(times, 1 - self.config.few))
@@ -109,6 +125,8 @@ def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None
     sampler, config, people = Sampler(source, request), request.config, len(source.population.real)
     most, reach = config.most_sweeps, config.most_sweeps * 2 ** (request.rounds - 1)
     sampler.sample(sampler.warm_up())
+    if source.population.pooled:
+        sampler.check_kernel()
     sampler.sample_until(sampler.needed(most), most)
     while True:
         short, most = (yield sampler.round()), 2 * most
@@ -121,8 +139,6 @@ def sample(source: Source, request: Request) -> Generator[Round, Shortfall, None
             return
         between = min(math.ceil(1.4 * sampler.between), most)
         if not short.group or short.ess < CHAINS * request.draws / config.aim / 8:
-            # Chains that have barely mixed, or many slow people, need a better kernel. The draws become warm-up.
-            sampler.warm.learn(sampler.draws, sampler.counts)
-            sampler.warm.points = config.longest_window
-            sampler.sample(between)
+            # Chains that have barely mixed, or many slow people, need a better kernel.
+            sampler.relearn(between)
         sampler.sample_until(max(between, sampler.needed(most)), most)

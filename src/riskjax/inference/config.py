@@ -22,6 +22,7 @@ class Config:
         transports, acceptance: The transport moves in a sweep for each session, and what their lengths aim at.
         focus: A flow is taken in proportion to this power of the autocorrelation time along its axis.
         aim: The group's autocorrelation time, in kept draws, at which 4 x 1,000 usually meet the thresholds.
+        surprise: If the first draws mix so many times more slowly than the last window did, they become warm-up.
         cheap: Up to so many likelihoods a kept draw, sampling costs less than starting up, and the aim is 1.
         fewest_sweeps, most_sweeps: Between kept draws. Each round after the first doubles the most.
         few: Up to this share of the people may be refined alone.
@@ -47,6 +48,7 @@ class Config:
     acceptance: float = 0.3
     focus: float = 1.5
     aim: float = 5.5
+    surprise: float = 3
     cheap: int = 1000
     fewest_sweeps: int = 4
     most_sweeps: int = 128
