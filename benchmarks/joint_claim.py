@@ -1,36 +1,53 @@
 """Does a joint fit recover a correlation between tasks that two-stage estimates understate?
 
-In each study one pair of parameters has the true correlation `--r`, and every other pair across the tasks has none. The
-other parameters are independent of that pair, or no correlation matrix would allow this. Fits keep 400 draws.
+In each study one pair of parameters has the true correlation `--r`, and every other pair across the tasks has none. So that it
+can be so, the other parameters are independent of that pair. Fits keep 400 draws.
 """
 
 import argparse
 from itertools import product
 
+import numpy as np
 import pandas as pd
 from measure import report
 from real_studies import SHORT
 
 import riskjax as rj
+from riskjax.analysis.correlation import correlate
 from riskjax.fitting import call
 from riskjax.inference.threads import in_parallel
 
 
 def study(seed, a):
-    apart = {(one, other): 0 for one, other in product(a.pair, rj.agent(a.model).names) if one != other}
-    data = rj.simulate(
-        a.model, people=a.people, parameter_r=apart | {tuple(a.pair[::-1]): a.r, tuple(a.pair): a.r}, seed=seed
+    def fit(model, cohort):
+        return call.sample(call.set_up(model, cohort), seed=seed, progress=False, **SHORT)
+
+    agent, pair = rj.agent(a.model), tuple(a.pair)
+    apart = {(one, other): 0 for one, other in product(agent.names, pair) if one not in pair}
+    data = rj.simulate(agent, people=a.people, parameter_r=apart | {pair: a.r}, seed=seed)
+    joint = fit(agent, data).parameter_correlations().set_index(["first", "second"])
+    first, second = (
+        {
+            f"{one.name}.{own.name}": pd.Series(own.link.inverse(alone.by_run(own.name)).clip(-30, 30).mean(axis=1))
+            for own in one.parameters
+        }
+        for one in agent.parts
+        for alone in [fit(one, data.parts[one.task.name])]
     )
-    table = rj.cross_task(call.sample(call.set_up(a.model, data), seed=seed, progress=False, **SHORT))
-    table["truth"] = a.r * (table[["first", "second"]] == a.pair).all(axis=1)
-    print(seed, *table.query("truth > 0")[["r", "low", "high"]].round(3).to_numpy().ravel(), flush=True)
-    return table
+    rows = []
+    for names in product(first, second):
+        r, low, high = joint.loc[names, ["mean", "hdi_low", "hdi_high"]]
+        two_stage = correlate(first[names[0]], second[names[1]], np.random.default_rng(seed))
+        found = {"joint": {"r": r, "low": low, "high": high}, "two-stage": two_stage}
+        rows += [own | {"approach": name, "truth": a.r * (names == pair)} for name, own in found.items()]
+    print(pd.DataFrame(rows)[["approach", "truth", "r", "low", "high"]].to_csv(header=False), end="", flush=True)
+    return pd.DataFrame(rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="orl+par4")
-    parser.add_argument("--pair", nargs=2, default=["orl.a_pun", "par4.gamma"])
+    parser.add_argument("--model", default="orl+par2")
+    parser.add_argument("--pair", nargs=2, default=["orl.a_pun", "par2.gamma"])
     parser.add_argument("--r", type=float, default=0.5)
     parser.add_argument("--people", type=int, default=100)
     parser.add_argument("--studies", type=int, default=50)

@@ -10,7 +10,7 @@ from test_agents import typical
 from toys import GAUSSIAN, NOISE, Score, measurements
 
 import riskjax as rj
-from riskjax.analysis import drawn, evidence
+from riskjax.analysis import drawn, evidence, simulation
 from riskjax.cli import main
 from riskjax.io import write_csv
 
@@ -94,6 +94,15 @@ def test_a_simulation_reads_back_and_has_the_correlation_asked_for(tmp_path):
     write_csv(data.trials, tmp_path / "both.csv")
     pd.testing.assert_frame_equal(rj.scores(tmp_path / "both.csv"), rj.scores(data))
     assert rj.read(tmp_path / "both.csv", task="bart").runs["rows"].sum() == 400 * 30
+
+
+def test_a_correlation_between_tasks_carries_over_to_related_parameters():
+    agent, pair = rj.agent("orl+par4"), ("orl.k", "par4.gamma")
+    r = simulation.population_values(agent, parameter_r={pair: 0.7}).parameter_r
+    assert r[pair] == 0.7 and all(r[own] == typical for own, typical in agent.typical_r.items())
+    assert r["orl.beta_p", "par4.tau"] == pytest.approx(r["orl.k", "orl.beta_p"] * 0.7 * r["par4.gamma", "par4.tau"])
+    with pytest.raises(rj.InputError, match="No population"):
+        rj.simulate(agent, parameter_r={pair: 0.9, ("orl.beta_p", "par4.gamma"): -0.9})
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,10 @@ class Truth(NamedTuple):
 
 
 def _correlations(agent: Agent, given: Mapping[tuple[str, str], float] | None, correlated: bool) -> dict:
-    """Those that are given replace the agent's typical ones, or 0 without `correlated`."""
+    """Those that are given replace the agent's typical ones, or 0 without `correlated`.
+
+    One between two tasks carries over to the parameters that correlate with its pair.
+    """
     chosen = {frozenset(pair): value for pair, value in agent.typical_r.items() if correlated}
     for pair, value in (given or {}).items():
         if not (
@@ -118,17 +121,23 @@ def _correlations(agent: Agent, given: Mapping[tuple[str, str], float] | None, c
                 f"Name two of {', '.join(agent.names)}, and a number from -1 to 1."
             )
         chosen[frozenset(pair)] = float(value)
-    r, matrix = (
-        {pair: chosen.get(frozenset(pair), 0.0) for pair in combinations(agent.names, 2)},
+    pairs, order, matrix = (
+        list(combinations(agent.names, 2)),
+        correlations.pairs(len(agent.names)),
         np.eye(len(agent.names)),
     )
-    matrix[correlations.pairs(len(matrix))] = list(r.values())
+    matrix[order] = matrix[order[::-1]] = [chosen.get(frozenset(pair), 0.0) for pair in pairs]
+    tasks = np.repeat(np.arange(len(agent.parts)), [len(one.names) for one in agent.parts])
+    named, across = np.array([frozenset(pair) in chosen for pair in pairs], bool), tasks[order[0]] != tasks[order[1]]
+    if correlated and (named & across).any():
+        cliques = [*(np.flatnonzero(tasks == task) for task in set(tasks)), *np.array(order).T[named & across]]
+        matrix[order] = np.where(across & ~named, correlations.completed(matrix, cliques)[order], matrix[order])
     if np.linalg.eigvalsh(matrix, "U")[0] < -1e-6:
         raise InputError(
             "No population can have parameter_r together with the model's other correlations. "
             "Change those too, or set them to 0 with correlated=False (--independent)."
         )
-    return r
+    return dict(zip(pairs, matrix[order].tolist(), strict=True))
 
 
 def population_values(

@@ -1,6 +1,7 @@
 """Groups that were read apart, as one cohort."""
 
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -51,8 +52,8 @@ def joined(groups: Mapping[Any, Cohort]) -> Cohort:
     sources: dict[str, list[str]] = {}
     for name, note in ((name, note) for name, cohort in cohorts.items() for note in cohort.notes):
         sources.setdefault(note, []).append(name)
-    for note, names in sources.items():
-        notes += [note] if len(names) == len(cohorts) else [f"For {listing(names)}:", note]
+    for names, own in groupby(sorted(sources, key=lambda note: -len(sources[note])), sources.__getitem__):
+        notes += [f"For {listing(names)}:"] * (len(names) < len(cohorts)) + list(own)
     if repeated:
         notes.append(f"Ids repeat across groups, so each starts with its group, as in {frames[0]['subject'][0]}.")
     trials = pd.concat(frames, ignore_index=True).fillna({"kind": "unknown", "onsets": "", "durations": ""})

@@ -32,6 +32,18 @@ def from_values(r: np.ndarray, size: int, order: tuple[np.ndarray, np.ndarray]) 
     return np.linalg.cholesky((axes * np.maximum(roots, 1e-9)[..., None, :]) @ axes.mT)
 
 
+def completed(matrix: np.ndarray, cliques: list[np.ndarray]) -> np.ndarray:
+    """With the entries outside the `cliques` of rows set so that those pairs are independent given all the rest.
+
+    This is covariance selection (Dempster, 1972), by iterative proportional scaling. If no such matrix exists, the
+    cliques' own entries do not come back.
+    """
+    precision = np.eye(len(matrix))
+    for own in 200 * [np.ix_(clique, clique) for clique in cliques]:
+        precision[own] += np.linalg.pinv(matrix[own]) - np.linalg.pinv(np.linalg.pinv(precision)[own])
+    return np.linalg.pinv(precision)
+
+
 def to_free(factor: Array) -> Array:
     """The Fisher transforms of the canonical partial correlations (Lewandowski, Kurowicka & Joe, 2009)."""
     xp, size = factor.__array_namespace__(), factor.shape[-1]
