@@ -18,16 +18,17 @@ from riskjax.inference import blocked
 from riskjax.inference.config import Config
 from riskjax.inference.progress import progress_bar
 from riskjax.inference.request import Request
+from riskjax.io import read
 
 VARIANTS = {
     "default": {},
     "no transport": {"transports": 0},
+    "half the transports": {"transports": 0.5},
     "no focus on slow axes": {"focus": 0.0},
     "no overrelaxation": {"overrelaxation": 0.0},
     "no reweighting": {"reweightings": 0},
     "no random walk": {"independent": 0.9999},
     "no wide component": {"wide": 1e-12},
-    "no widening": {"widen": 1.0},
     "short warm-up": {"thoroughness": 0.0},
     "six components": {"components": 6},
 }
@@ -53,13 +54,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("file")
+    parser.add_argument("--people", type=int, help="the first so many")
     parser.add_argument("--priors", choices=["hbayesdm"])
     parser.add_argument("--only", nargs="+", choices=VARIANTS, default=VARIANTS)
     parser.add_argument("--sweeps", type=int, default=30)
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--out", help="a JSON file")
     a = parser.parse_args()
-    setup, rows = set_up(a.model, a.file, priors=a.priors), []
+    cohort = read(a.file)
+    setup, rows = set_up(a.model, cohort.select(subjects=cohort.subjects[: a.people]), priors=a.priors), []
     for name in a.only:
         runs = pd.DataFrame(
             measured(setup, replace(Config(), **VARIANTS[name]), a.sweeps, seed) for seed in range(a.seeds)

@@ -1,7 +1,7 @@
 """Does a joint fit recover a correlation between tasks that two-stage estimates understate?
 
-In each study one pair of parameters has the true correlation `--r`, and every other pair across the tasks has none. So that it
-can be so, the other parameters are independent of that pair. Fits keep 400 draws.
+In each study one pair of parameters has the true correlation `--r`, and every other pair across the tasks has none.
+So that it can be so, the other parameters are independent of that pair. Fits keep 400 draws.
 """
 
 import argparse

@@ -14,7 +14,6 @@ class Config:
         components, wide: Of the mixture that is fitted to a person's draws, and the weight of one more, wide, one.
         reweightings, floor: How often those draws are reweighted by their known likelihood, and the least share of
             its weight that a draw keeps.
-        widen: The population under which sites are learnt is this much wider than the group's draws.
         slow_person, patience: The autocorrelation time past which sites are learnt again, and at most how often.
         scouts, scout_moves: The annealing runs that look for each person's modes, and their moves at each temperature.
         independent: The share of people's proposals that are not a random walk.
@@ -37,14 +36,13 @@ class Config:
     wide: float = 0.06
     reweightings: int = 8
     floor: float = 0.4
-    widen: float = 1.2
     slow_person: float = 6
     patience: int = 8
     scouts: int = 40
     scout_moves: int = 10
     independent: float = 0.8
     overrelaxation: float = 0.8
-    transports: int = 1
+    transports: float = 1
     acceptance: float = 0.3
     focus: float = 1.5
     aim: float = 5.5

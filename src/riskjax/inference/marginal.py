@@ -71,7 +71,7 @@ def log_marginals(chains: Chains, groups: Group, seen: Draws | None = None) -> n
 
     `seen` are the people's posterior draws, in the chains' slots. They help the sites to cover every mode.
     """
-    reference = learning.covering(groups.map(lambda part: part[None]), chains.target.spans, chains.request.config.widen)
+    reference = learning.covering(groups.map(lambda part: part[None]), chains.target.spans)
     warm = WarmUp(chains, reference, reference, chains.request.config)
     warm.learn_sites(seen)
     sites, firsts = jax.device_put(warm.kernel.sites), range(0, len(groups.sigma), chains.each)

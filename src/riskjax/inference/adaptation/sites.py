@@ -37,8 +37,8 @@ def flat(sessions: int, size: int, components: int, slots: int) -> Sites:
     return Sites(*(np.zeros((sessions, *shape, components, 1, slots), float_type()) for shape in shapes))
 
 
-def covering(groups: Group, spans: list[slice], widen: float) -> Group:
-    """One population, with independent blocks, with the spread of all `groups` [chain, draw], times `widen`."""
+def covering(groups: Group, spans: list[slice]) -> Group:
+    """One population, with independent blocks, with the spread of all `groups` [chain, draw]."""
     groups = groups.map(lambda part: part.reshape(-1, *part.shape[2:]).astype(float))
     means = (groups.coefficients - groups.coefficients.mean(axis=0))[:, None, : groups.sigma.shape[2]]
     factor = groups.sigma[..., None] * groups.correlation[:, None, None]
@@ -47,7 +47,7 @@ def covering(groups: Group, spans: list[slice], widen: float) -> Group:
     correlation = (covariance / sigma[..., None] / sigma[..., None, :]).mean(axis=(0, 1))
     correlation = scipy.linalg.block_diag(*(correlation[span, span] for span in spans))
     group = Group.independent(groups.coefficients.mean(axis=0), sigma)
-    return group._replace(sigma=group.sigma * widen, correlation=np.linalg.cholesky(correlation))
+    return group._replace(correlation=np.linalg.cholesky(correlation))
 
 
 def _fitted(points: Points, log_density: np.ndarray, config: Config) -> Mixture:

@@ -1,5 +1,7 @@
 """Warm-up: windows of draws, after each of which the kernel is learnt anew. No chain is ever dropped or restarted."""
 
+import math
+
 import numpy as np
 
 from riskjax.inference import diagnostics
@@ -34,7 +36,9 @@ def with_steps(kernel: Kernel, chains: Chains, draws: Draws, counts: Counts, con
     (tried, accepted), size = counts.transport.sum(axis=1), float(kernel.steps.size)
     learnt = steps.learn(chains, draws, steps.resized(size, accepted / tried, config) if tried else size, config)
     return kernel._replace(
-        steps=learnt, transports=config.transports * chains.population.sessions, overrelaxation=config.overrelaxation
+        steps=learnt,
+        transports=math.ceil(config.transports * chains.population.sessions),
+        overrelaxation=config.overrelaxation,
     )
 
 
@@ -105,7 +109,7 @@ class WarmUp:
     def learn(self, draws: Draws, counts: Counts, *, scout: bool = False) -> None:
         late = draws.since(draws.latent.shape[-1] // 4)
         self.kernel = with_steps(self.kernel, self.chains, late, counts, self.config)
-        self.reference = sites.covering(late.group, self.chains.target.spans, self.config.widen)
+        self.reference = sites.covering(late.group, self.chains.target.spans)
         self.learn_sites(draws, scout=scout)
 
     def window(self, sweeps: int, *, scout: bool = False) -> float:
