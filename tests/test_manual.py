@@ -64,7 +64,8 @@ def test_each_public_name_has_its_arguments_and_an_example_that_runs(name, names
 
 def test_arviz_draws_a_saved_fits_predictive_check(names, tmp_path):
     plots = pytest.importorskip("arviz_plots")
-    names["fit"].save(tmp_path / "fit.nc")
-    with xr.open_datatree(tmp_path / "fit.nc") as saved:
+    names["fit"].save(tmp_path / "first.nc")
+    rj.load(tmp_path / "first.nc").write(tmp_path / "out")
+    with xr.open_datatree(tmp_path / "out/fit.nc") as saved:
         assert list(saved["observed_data"]["good_decks"]) == list(rj.scores(names["data"])["good_decks"])
         assert "good_decks" in plots.plot_ppc_dist(saved.load(), backend="matplotlib").viz["observed_dist"]

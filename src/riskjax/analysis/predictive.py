@@ -112,10 +112,12 @@ def kept(fit: Fit, by: str | None = None) -> Predictive:
         name: xr.DataArray(values, {"run": coords["run"]})
         for name, values in zip(names, observed.values(), strict=True)
     }
+    # ArviZ plots every observed variable, so the trials become coordinates.
+    trials = fit.draws["observed_data"].to_dataset().drop_dims("run", errors="ignore")
     # A new tree, since other threads may be reading the old one.
     groups = {
         "/posterior_predictive": predicted,
-        "/observed_data": fit.draws["observed_data"].to_dataset().assign(real),
+        "/observed_data": trials.set_coords(list(trials)).assign(real),
     }
     fit.draws = xr.DataTree.from_dict(fit.draws.to_dict() | groups)
     return check

@@ -224,7 +224,7 @@ def _trials(cohort: Cohort) -> xr.Dataset:
 
 def cohort_of(tree: xr.DataTree, task: str, notes: list[str], sessions: list[Any]) -> Cohort:
     arrays = {
-        str(name): array.to_numpy() for name, array in tree["observed_data"].data_vars.items() if array.dims != ("run",)
+        str(name): array.to_numpy() for name, array in tree["observed_data"].variables.items() if array.dims != ("run",)
     }
     columns = {
         name: arrays[f"{name}_labels"][values] if f"{name}_labels" in arrays else values
