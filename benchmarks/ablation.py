@@ -23,7 +23,7 @@ from riskjax.io import read
 VARIANTS = {
     "default": {},
     "no transport": {"transports": 0},
-    "half the transports": {"transports": 0.5},
+    "twice the transports": {"transports": 2},
     "no focus on slow axes": {"focus": 0.0},
     "no overrelaxation": {"overrelaxation": 0.0},
     "no reweighting": {"reweightings": 0},

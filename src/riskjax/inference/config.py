@@ -18,7 +18,7 @@ class Config:
         scouts, scout_moves: The annealing runs that look for each person's modes, and their moves at each temperature.
         independent: The share of people's proposals that are not a random walk.
         overrelaxation: How far the group's draws given the people are reflected about their conditional mean.
-        transports, acceptance: The transport moves in a sweep for each session, and what their lengths aim at.
+        transports, acceptance: The transport moves in a sweep for each retest, and what their lengths aim at.
         focus: A flow is taken in proportion to this power of the autocorrelation time along its axis.
         aim: The group's autocorrelation time, in kept draws, at which 4 x 1,000 usually meet the thresholds.
         surprise: If the first draws mix so many times more slowly than the last window did, they become warm-up.
@@ -42,7 +42,7 @@ class Config:
     scout_moves: int = 10
     independent: float = 0.8
     overrelaxation: float = 0.8
-    transports: float = 1
+    transports: int = 1
     acceptance: float = 0.3
     focus: float = 1.5
     aim: float = 5.5

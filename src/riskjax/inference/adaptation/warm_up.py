@@ -1,7 +1,5 @@
 """Warm-up: windows of draws, after each of which the kernel is learnt anew. No chain is ever dropped or restarted."""
 
-import math
-
 import numpy as np
 
 from riskjax.inference import diagnostics
@@ -37,7 +35,7 @@ def with_steps(kernel: Kernel, chains: Chains, draws: Draws, counts: Counts, con
     learnt = steps.learn(chains, draws, steps.resized(size, accepted / tried, config) if tried else size, config)
     return kernel._replace(
         steps=learnt,
-        transports=math.ceil(config.transports * chains.population.sessions),
+        transports=config.transports * max(chains.population.sessions - 1, 1),
         overrelaxation=config.overrelaxation,
     )
 
